@@ -1,0 +1,99 @@
+//! The last step of a kernel: from a squared distance or a dot product to its value.
+
+use std::f64::consts::LOG2_E;
+
+use fearless_simd::{Level, dispatch, prelude::*};
+
+use super::math::{exp2, log2, splat};
+use crate::linalg::{Lanes, Real};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Function {
+    Rbf { gamma: f64 },
+    PowerExponential { gamma: f64, power: f64 },
+    /// ‖x − z‖², from which tubes build their bumps.
+    SquaredDistance,
+    Linear,
+    /// (x − o)·(z − o) about a central point o. Where the coefficients sum to 0 it gives the linear
+    /// kernel's function up to a constant, without cancelling on data far from the origin.
+    CentredLinear,
+    Poly { gamma: f64, degree: u32, coef0: f64 },
+    Sigmoid { gamma: f64, coef0: f64 },
+    /// The input holds the values.
+    Given,
+}
+
+impl Function {
+    pub(crate) fn is_distance(self) -> bool {
+        matches!(self, Self::Rbf { .. } | Self::PowerExponential { .. } | Self::SquaredDistance)
+    }
+
+    pub(super) fn is_centred(self) -> bool {
+        self.is_distance() || self == Self::CentredLinear
+    }
+
+    /// The function to use when the coefficients sum to 0.
+    pub(crate) fn balanced(self) -> Self {
+        if self == Self::Linear { Self::CentredLinear } else { self }
+    }
+
+    /// A bound on |k(x, z)| for points whose squared norms are at most `norm`.
+    pub(super) fn magnitude(self, norm: f64) -> f64 {
+        match self {
+            Self::Linear | Self::CentredLinear | Self::SquaredDistance => norm,
+            Self::Poly { gamma, degree, coef0 } => (gamma * norm + coef0.abs()).powf(degree.into()),
+            _ => 1.0,
+        }
+    }
+
+    /// Replaces each argument by the kernel's value. The length is a whole number of vectors.
+    pub(super) fn apply<T: Real>(self, level: Level, values: &mut [T]) {
+        dispatch!(level, simd => self.apply_lanes(simd, values));
+    }
+
+    #[inline(always)]
+    fn apply_lanes<S: Simd, T: Real>(self, simd: S, values: &mut [T]) {
+        macro_rules! map {
+            ($x:ident => $value:expr) => {
+                for lanes in values.chunks_exact_mut(Lanes::<T, S>::LEN) {
+                    let $x = Lanes::<T, S>::from_slice(simd, lanes);
+                    $value.store_slice(lanes);
+                }
+            };
+        }
+        let (zero, one) = (splat::<S, T>(simd, 0.0), splat::<S, T>(simd, 1.0));
+        match self {
+            Self::Rbf { gamma } => {
+                let rate = T::of(-gamma * LOG2_E);
+                map!(x => exp2::<S, T>(simd, x.max(zero) * rate));
+            }
+            Self::PowerExponential { gamma, power } => {
+                let (rate, half) = (T::of(-gamma * LOG2_E), T::of(power / 2.0));
+                if power == 1.0 {
+                    map!(x => x.max(zero).sqrt());
+                } else {
+                    map!(x => x.simd_gt(zero).select(exp2::<S, T>(simd, log2::<S, T>(simd, x) * half), zero));
+                }
+                map!(x => exp2::<S, T>(simd, x * rate));
+            }
+            Self::SquaredDistance => map!(x => x.max(zero)),
+            Self::Poly { gamma, degree, coef0 } => map!(x => {
+                let base = x.mul_add(splat::<S, T>(simd, gamma), splat::<S, T>(simd, coef0));
+                let mut power = if degree == 0 { one } else { base };
+                for bit in (0..degree.max(1).ilog2()).rev() {
+                    power *= power;
+                    if degree >> bit & 1 == 1 {
+                        power *= base;
+                    }
+                }
+                power
+            }),
+            Self::Sigmoid { gamma, coef0 } => map!(x => {
+                let argument = x.mul_add(splat::<S, T>(simd, gamma), splat::<S, T>(simd, coef0));
+                let decay = exp2::<S, T>(simd, argument.abs() * T::of(-2.0 * LOG2_E));
+                ((one - decay) / (one + decay)).copysign(argument)
+            }),
+            Self::Linear | Self::CentredLinear | Self::Given => {}
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! The kernel as users choose it.
+
+use ndarray::Array2;
+use serde::{Deserialize, Serialize};
+
+use super::{Function, Input, Source};
+use crate::context::{Context, Run};
+use crate::error::{Result, invalid, require, require_non_negative};
+use crate::linalg::{Real, dot};
+
+/// The family of a kernel.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum KernelKind {
+    /// exp(−gamma·‖x − z‖²)
+    #[default]
+    Rbf,
+    /// exp(−gamma·‖x − z‖^power)
+    PowerExponential,
+    /// x·z
+    Linear,
+    /// (gamma·x·z + coef0)^degree
+    Poly,
+    /// tanh(gamma·x·z + coef0), which is not positive semidefinite.
+    Sigmoid,
+    /// The input is the kernel matrix itself, stored or [`Callable`](crate::Callable), with a
+    /// column for each training row.
+    Precomputed,
+}
+
+/// The kernel's inverse length scale.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", expecting = "expected \"scale\", \"auto\" or a finite number")]
+pub enum Gamma {
+    /// 1 / (features × the weighted variance of all entries of X).
+    #[default]
+    Scale,
+    /// 1 / features.
+    Auto,
+    /// This value.
+    #[serde(untagged)]
+    Value(f64),
+}
+
+/// A kernel and its parameters, as scikit-learn defines them.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Kernel {
+    /// The family.
+    #[serde(rename = "kernel")]
+    pub kind: KernelKind,
+    /// Used by all but the linear kernel.
+    pub gamma: Gamma,
+    /// Used by the polynomial kernel. 3 by default.
+    pub degree: u32,
+    /// Used by the polynomial and sigmoid kernels. 0 by default.
+    pub coef0: f64,
+    /// Used by the power-exponential kernel, in (0, 2]. 1 by default.
+    pub power: f64,
+}
+
+impl Default for Kernel {
+    fn default() -> Self {
+        Self { kind: KernelKind::Rbf, gamma: Gamma::Scale, degree: 3, coef0: 0.0, power: 1.0 }
+    }
+}
+
+impl From<KernelKind> for Kernel {
+    fn from(kind: KernelKind) -> Self {
+        Self { kind, ..Self::default() }
+    }
+}
+
+impl Kernel {
+    /// exp(−gamma·‖x − z‖²)
+    pub fn rbf(gamma: f64) -> Self {
+        Self { gamma: Gamma::Value(gamma), ..Self::default() }
+    }
+
+    /// exp(−gamma·‖x − z‖^power)
+    pub fn power_exponential(gamma: f64, power: f64) -> Self {
+        Self { kind: KernelKind::PowerExponential, power, ..Self::rbf(gamma) }
+    }
+
+    /// The matrix of k(xᵢ, zⱼ), in `f32` or `f64`. [`Gamma::Scale`] is taken from `z`.
+    ///
+    /// ```
+    /// use leansvm::{Context, Kernel, ndarray::array};
+    /// let x = array![[0.0], [2.0]];
+    /// let k = Kernel::power_exponential(0.5, 1.0).matrix::<f64>(&x, &x, &Context::default())?;
+    /// assert!((k[[0, 1]] - (-1.0f64).exp()).abs() < 1e-15);
+    /// # Ok::<(), leansvm::Error>(())
+    /// ```
+    pub fn matrix<'a, T: Real>(
+        &self,
+        x: impl Into<Input<'a>>,
+        z: impl Into<Input<'a>>,
+        context: &Context,
+    ) -> Result<Array2<T>> {
+        let (x, z, run) = (x.into(), z.into(), &Run::start(context)?);
+        require(self.kind != KernelKind::Precomputed, "kernel", "one that has a formula", "precomputed")?;
+        x.validate("X")?;
+        z.validate("Y")?;
+        require(x.columns() == z.columns(), "Y", &format!("{} features wide, as X is", x.columns()), z.columns())?;
+        let (_, function) = self.resolve(z, &vec![1.0; z.rows()])?;
+        run.reserve::<T>("the kernel matrix", x.rows(), z.rows())?;
+        let source = Source::between(run, function, z, x)?;
+        let (rows, columns): (Vec<_>, Vec<_>) = ((0..x.rows()).collect(), (0..z.rows()).collect());
+        let mut matrix = Array2::<T>::default((x.rows(), z.rows()));
+        let out = matrix.rows_mut().into_iter().filter_map(|row| row.into_slice()).collect();
+        if T::SINGLE && source.noise::<f32>(&rows).iter().any(|&noise| noise > SINGLE_NOISE * source.magnitude()) {
+            source.block_as::<f64, T>(run, &source.targets(run, &columns)?, &source.centres(run, &rows)?, out)?;
+        } else {
+            source.block::<T>(run, &source.targets(run, &columns)?, &source.centres(run, &rows)?, out)?;
+        }
+        if !function.is_distance() && !matrix.iter().all(|value| value.wide().is_finite()) {
+            return Err(invalid("kernel", "has a magnitude that overflows: scale the features"));
+        }
+        Ok(matrix)
+    }
+
+    /// Checks the parameters, and returns gamma's value with the function to evaluate.
+    pub(crate) fn resolve(&self, x: Input, weights: &[f64]) -> Result<(f64, Function)> {
+        let features = x.columns() as f64;
+        let gamma = match self.gamma {
+            Gamma::Value(gamma) => gamma,
+            _ if matches!(self.kind, KernelKind::Precomputed | KernelKind::Linear) => 0.0,
+            Gamma::Auto => features.recip(),
+            Gamma::Scale => match variance(x, weights) {
+                0.0 => 1.0,
+                variance if variance.is_normal() => (features * variance).recip(),
+                _ => return Err(invalid("X", "has a variance beyond the range of f64: scale the features")),
+            },
+        };
+        Ok((gamma, self.function(gamma)?))
+    }
+
+    pub(crate) fn function(&self, gamma: f64) -> Result<Function> {
+        let Self { degree, coef0, power, .. } = *self;
+        require_non_negative("gamma", gamma)?;
+        require(coef0.is_finite(), "coef0", "finite", coef0)?;
+        require(power > 0.0 && power <= 2.0, "power", "in (0, 2]", power)?;
+        Ok(match self.kind {
+            KernelKind::PowerExponential if power < 2.0 => Function::PowerExponential { gamma, power },
+            KernelKind::Rbf | KernelKind::PowerExponential => Function::Rbf { gamma },
+            KernelKind::Linear => Function::Linear,
+            KernelKind::Poly => Function::Poly { gamma, degree, coef0 },
+            KernelKind::Sigmoid => Function::Sigmoid { gamma, coef0 },
+            KernelKind::Precomputed => Function::Given,
+        })
+    }
+}
+
+/// An `f32` matrix whose entries could be off by more than this fraction is computed in `f64`.
+const SINGLE_NOISE: f64 = 1e-5;
+
+/// The variance of all entries, with each row counted by its weight.
+fn variance(x: Input, weights: &[f64]) -> f64 {
+    let mut row = Vec::new();
+    let weighted = || weights.iter().enumerate().filter(|(_, weight)| **weight > 0.0);
+    // Sums are taken about one entry, so that a large common offset does not cancel.
+    let mut shift = 0.0;
+    if let Some((first, _)) = weighted().next() {
+        x.stored(first, &mut row);
+        shift = if row.len() == x.columns() { row[0] } else { 0.0 };
+    }
+    let (mut total, mut sum, mut squares, mut ones) = (0.0, 0.0, 0.0, Vec::new());
+    for (i, weight) in weighted() {
+        x.stored(i, &mut row);
+        row.iter_mut().for_each(|value| *value -= shift);
+        ones.resize(row.len(), 1.0);
+        let absent = (x.columns() - row.len()) as f64;
+        total += weight * x.columns() as f64;
+        sum += weight * (dot(&row, &ones) - absent * shift);
+        squares += weight * (dot(&row, &row) + absent * shift * shift);
+    }
+    let variance = squares / total - (sum / total).powi(2);
+    if variance < 0.0 || total == 0.0 { 0.0 } else { variance }
+}

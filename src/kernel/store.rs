@@ -1,0 +1,109 @@
+//! Columns of K over one set of targets that a solver uses again and again. They are stored where
+//! reading them is quicker than computing them, and recomputed elsewhere.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Source, Targets};
+use crate::context::Run;
+use crate::error::Result;
+use crate::linalg::{Aligned, Real, aligned, axpy};
+
+/// Reading a stored entry takes about this long, and storing one on a fresh page this long.
+const READ_NANOSECONDS: f64 = 0.3;
+const WRITE_NANOSECONDS: f64 = 1.5;
+/// Targets in a task, whose sums stay in the first-level cache.
+const SPAN: usize = 2048;
+
+pub(crate) struct Store<'s, T> {
+    source: &'s Source<'s>,
+    targets: Targets<T>,
+    columns: FxHashMap<usize, Aligned<T>>,
+    /// Centres that have been in a product once.
+    seen: FxHashSet<usize>,
+    bytes: usize,
+}
+
+impl<'s, T: Real> Store<'s, T> {
+    /// A store that keeps up to `bytes` of its own accord.
+    pub(crate) fn new(run: &Run, source: &'s Source<'s>, targets: &[usize], bytes: usize) -> Result<Self> {
+        let bytes = bytes.min(run.memory_limit());
+        Ok(Self { source, targets: source.targets(run, targets)?, columns: Default::default(), seen: Default::default(), bytes })
+    }
+
+    /// The length of a stored column: the targets, and zeros up to a whole number of vectors.
+    pub(crate) fn padded(&self) -> usize {
+        self.targets.index.len().next_multiple_of(64)
+    }
+
+    fn room(&self) -> usize {
+        (self.bytes / (self.padded() * size_of::<T>()).max(1)).saturating_sub(self.columns.len())
+    }
+
+    pub(crate) fn column(&self, centre: usize) -> Option<&[T]> {
+        self.columns.get(&centre).map(|column| &**column)
+    }
+
+    /// Stores those of these distinct centres that are missing, whether or not there is room.
+    pub(crate) fn fetch(&mut self, run: &Run, centres: &[usize]) -> Result<()> {
+        let missing: Vec<usize> = centres.iter().copied().filter(|centre| !self.columns.contains_key(centre)).collect();
+        run.reserve::<T>("stored columns of the kernel matrix", missing.len(), self.padded())?;
+        let mut columns: Vec<Aligned<T>> = missing.iter().map(|_| aligned(self.padded())).collect();
+        let out = columns.iter_mut().map(|column| &mut **column).collect();
+        self.source.block(run, &self.targets, &self.source.centres(run, &missing)?, out)?;
+        self.columns.extend(missing.into_iter().zip(columns));
+        Ok(())
+    }
+
+    /// Once fewer than `wanted` more columns would fit, forgets the centres that fail `keep`.
+    pub(crate) fn make_room(&mut self, wanted: usize, keep: impl Fn(usize) -> bool) {
+        if self.room() < wanted {
+            self.columns.retain(|&centre, _| keep(centre));
+        }
+    }
+
+    /// Keeps only the targets at the ascending `places`, and the centres that pass `keep`.
+    pub(crate) fn narrow(&mut self, run: &Run, places: &[usize], keep: impl Fn(usize) -> bool) -> Result<()> {
+        self.targets = self.source.targets(run, &crate::linalg::gather(&self.targets.index, places))?;
+        let (padded, dear) = (self.padded(), self.source.nanoseconds::<T>() > WRITE_NANOSECONDS / 2.0);
+        self.columns.retain(|&centre, _| dear && keep(centre));
+        let nanoseconds = (self.columns.len() * places.len()) as f64;
+        run.each(self.columns.values_mut(), nanoseconds, |column| {
+            let mut narrow = aligned(padded);
+            narrow.iter_mut().zip(places).for_each(|(out, &place)| *out = column[place]);
+            *column = narrow;
+            Ok(())
+        })
+    }
+
+    /// sums[t] += Σ K[t, c]·weights[c], over distinct centres.
+    pub(crate) fn add_product(&mut self, run: &Run, centres: &[usize], weights: &[f64], sums: &mut [f64]) -> Result<()> {
+        // A column that is only a little dearer than storing it must first show that it recurs.
+        let cost = if self.source.collapses() { 0.0 } else { self.source.nanoseconds::<T>() };
+        if cost > 1.5 * READ_NANOSECONDS {
+            let room = self.room();
+            let missing = centres.iter().copied().filter(|centre| !self.columns.contains_key(centre));
+            let admit = |centre: &usize| cost > WRITE_NANOSECONDS || !self.seen.insert(*centre);
+            let admitted: Vec<usize> = missing.filter(admit).take(room).collect();
+            match self.fetch(run, &admitted) {
+                Err(crate::Error::Memory { .. }) => self.bytes = 0,
+                other => other?,
+            }
+        }
+        let (mut stored, mut rest, mut rest_weights) = (Vec::new(), Vec::new(), Vec::new());
+        for (&centre, &weight) in centres.iter().zip(weights) {
+            match self.column(centre) {
+                Some(column) => stored.push((column, weight)),
+                None => {
+                    rest.push(centre);
+                    rest_weights.push(weight);
+                }
+            }
+        }
+        let nanoseconds = (stored.len() * sums.len()) as f64 * READ_NANOSECONDS;
+        run.each(sums.chunks_mut(SPAN).enumerate(), nanoseconds, |(task, sums)| {
+            stored.iter().for_each(|(column, weight)| axpy(sums, *weight, &column[task * SPAN..]));
+            Ok(())
+        })?;
+        self.source.add_product(run, &self.targets, &rest, &rest_weights, sums)
+    }
+}

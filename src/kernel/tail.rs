@@ -1,0 +1,92 @@
+//! The rare features of sparse data. Targets are indexed by feature, so a centre meets only the
+//! targets that share a feature with it.
+
+use super::Csr;
+use crate::linalg::{Real, dot};
+
+/// A distance below this fraction of the norms has lost too many digits to cancellation.
+const CANCELLED: f64 = 1e-2;
+
+/// The tails of some points.
+pub(super) struct Tail {
+    rows: Csr,
+    /// The squared norm of each row's features that no centre has.
+    unseen: Vec<f64>,
+    pub(super) norms: Vec<f64>,
+}
+
+impl Tail {
+    pub(super) fn new(features: usize) -> Self {
+        Self { rows: Csr::empty(features), unseen: Vec::new(), norms: Vec::new() }
+    }
+
+    pub(super) fn push(&mut self, row: &[(usize, f64)], unseen: f64) {
+        self.rows.push(row.iter().copied());
+        let values = self.rows.row(self.norms.len()).1;
+        self.norms.push(dot(values, values) + unseen);
+        self.unseen.push(unseen);
+    }
+
+    /// The squared distance from row `i` to row `j` of `other`, by direct differences.
+    fn distance(&self, i: usize, other: &Self, j: usize) -> f64 {
+        let (mut sum, mut theirs) = (self.unseen[i] + other.unseen[j], other.rows.entries(j).peekable());
+        for (feature, value) in self.rows.entries(i) {
+            while let Some((_, alone)) = theirs.next_if(|entry| entry.0 < feature) {
+                sum += alone * alone;
+            }
+            sum += (value - theirs.next_if(|entry| entry.0 == feature).map_or(0.0, |entry| entry.1)).powi(2);
+        }
+        theirs.fold(sum, |sum, (_, alone)| sum + alone * alone)
+    }
+}
+
+/// For each feature, the targets of one panel that have it.
+pub(super) struct Postings<T> {
+    tail: Tail,
+    norms: Vec<T>,
+    starts: Vec<u32>,
+    entries: Vec<(u32, T)>,
+}
+
+impl<T: Real> Postings<T> {
+    pub(super) fn new(tail: Tail) -> Self {
+        let rows = &tail.rows;
+        let mut starts = vec![0u32; rows.columns() + 2];
+        rows.indices.iter().for_each(|&feature| starts[feature + 2] += 1);
+        (1..starts.len()).for_each(|feature| starts[feature] += starts[feature - 1]);
+        let mut entries = vec![(0, T::default()); rows.indices.len()];
+        for target in 0..rows.rows() {
+            for (feature, value) in rows.entries(target) {
+                entries[starts[feature + 1] as usize] = (target as u32, T::of(value));
+                starts[feature + 1] += 1;
+            }
+        }
+        Self { norms: tail.norms.iter().map(|&norm| T::of(norm)).collect(), tail, starts, entries }
+    }
+
+    /// Adds `factor` times each target's dot product with centre `c` to `row`.
+    pub(super) fn add_dots(&self, centres: &Tail, c: usize, factor: f64, row: &mut [T]) {
+        for (feature, value) in centres.rows.entries(c) {
+            let weight = T::of(factor * value);
+            for &(target, value) in &self.entries[self.starts[feature] as usize..self.starts[feature + 1] as usize] {
+                row[target as usize] += weight * value;
+            }
+        }
+    }
+
+    /// Adds each target's squared distance from centre `c` to `row`. If `careful`, those that
+    /// cancel are taken again from direct differences.
+    pub(super) fn add_distances(&self, centres: &Tail, c: usize, careful: bool, row: &mut [T]) {
+        let norm = T::of(centres.norms[c]);
+        if !careful {
+            row.iter_mut().zip(&self.norms).for_each(|(sum, &other)| *sum += other + norm);
+            return self.add_dots(centres, c, -2.0, row);
+        }
+        let mut distances: Vec<T> = self.norms.iter().map(|&other| other + norm).collect();
+        self.add_dots(centres, c, -2.0, &mut distances);
+        let doubtful = norm * T::of(CANCELLED);
+        for (target, (sum, distance)) in row.iter_mut().zip(distances).enumerate() {
+            *sum += if distance < doubtful { T::of(self.tail.distance(target, centres, c)) } else { distance };
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Every kernel, precision, instruction set and input form against the formulas.
+
+use fearless_simd::Level;
+use ndarray::Array2;
+
+use super::*;
+use crate::context::{Context, Run};
+use crate::linalg::{Real, scramble};
+
+const FUNCTIONS: [Function; 7] = [
+    Function::Rbf { gamma: 0.3 },
+    Function::PowerExponential { gamma: 0.7, power: 1.0 },
+    Function::PowerExponential { gamma: 0.7, power: 0.4 },
+    Function::PowerExponential { gamma: 0.2, power: 1.6 },
+    Function::Linear,
+    Function::Poly { gamma: 0.2, degree: 5, coef0: 1.0 },
+    Function::Sigmoid { gamma: 0.4, coef0: -0.3 },
+];
+
+fn levels() -> Vec<Level> {
+    let best = Level::new();
+    let mut levels = vec![Level::fallback(), best];
+    #[cfg(target_arch = "x86_64")]
+    {
+        levels.extend(best.as_sse2().map(Level::Sse2));
+        levels.extend(best.as_sse4_2().map(Level::Sse4_2));
+        levels.extend(best.as_avx2().map(Level::Avx2));
+    }
+    levels
+}
+
+fn formula(function: Function, x: &Array2<f64>, i: usize, j: usize) -> f64 {
+    let dot = x.row(i).dot(&x.row(j));
+    let squared = (&x.row(i) - &x.row(j)).mapv(|difference| difference * difference).sum();
+    match function {
+        Function::Rbf { gamma } => (-gamma * squared).exp(),
+        Function::PowerExponential { gamma, power } => (-gamma * squared.sqrt().powf(power)).exp(),
+        Function::Poly { gamma, degree, coef0 } => (gamma * dot + coef0).powi(degree as i32),
+        Function::Sigmoid { gamma, coef0 } => (gamma * dot + coef0).tanh(),
+        _ => dot,
+    }
+}
+
+/// Random rows in which each feature past the third is present with this probability. The last
+/// row nearly repeats the first.
+fn sample(rows: usize, features: usize, density: f64) -> (Array2<f64>, Csr) {
+    let mut x = Array2::from_shape_fn((rows, features), |(i, j)| {
+        let seed = 2 * (i % (rows - 1) * features + j);
+        if j < 3 || scramble(seed) < density { 2.0 * scramble(seed + 1) - 1.0 } else { 0.0 }
+    });
+    x.row_mut(rows - 1).mapv_inplace(|value| value * (1.0 + 1e-9));
+    let mut sparse = Csr::empty(features);
+    x.rows().into_iter().for_each(|row| sparse.push(row.iter().copied().enumerate()));
+    (x, sparse)
+}
+
+/// Checks a block and a product against the formula, to within the source's own error bound.
+fn check<T: Real>(function: Function, x: &Array2<f64>, input: Input, level: Level) {
+    let run = &Run::start(&Context::default()).unwrap();
+    let source = Source { level, ..Source::between(run, function, input, input).unwrap() };
+    let targets: Vec<usize> = (0..x.nrows()).rev().collect();
+    let centres: Vec<usize> = (0..x.nrows()).step_by(2).collect();
+    let (noise, slack) = (source.noise::<T>(&centres), if T::SINGLE { 1.0 } else { 16.0 });
+    let mut block = vec![vec![T::default(); targets.len()]; centres.len()];
+    let rows = block.iter_mut().map(Vec::as_mut_slice).collect();
+    let prepared = (source.targets::<T>(run, &targets).unwrap(), source.centres(run, &centres).unwrap());
+    source.block(run, &prepared.0, &prepared.1, rows).unwrap();
+    let weights: Vec<f64> = centres.iter().map(|&c| scramble(c) - 0.5).collect();
+    let product = source.product::<T>(run, &targets, &centres, &weights).unwrap();
+    for (t, &target) in targets.iter().enumerate() {
+        let mut sum = 0.0;
+        for (c, &centre) in centres.iter().enumerate() {
+            let expected = formula(function, x, target, centre);
+            let error = (block[c][t].wide() - expected).abs();
+            assert!(error <= slack * noise[c], "{function:?} {level:?}: off by {error:e}, bound {:e}", noise[c]);
+            sum += weights[c] * expected;
+        }
+        assert!((product[t] - sum).abs() <= slack * noise.iter().sum::<f64>(), "{function:?} {level:?}");
+    }
+}
+
+#[test]
+fn every_level_matches_the_formulas() {
+    for (rows, features, density) in [(2, 1, 1.0), (71, 9, 1.0), (133, 37, 1.0), (150, 300, 0.02)] {
+        let (x, sparse) = sample(rows, features, density);
+        for (function, level) in FUNCTIONS.iter().flat_map(|&f| levels().into_iter().map(move |l| (f, l))) {
+            for input in [Input::from(&x), Input::from(&sparse)] {
+                check::<f32>(function, &x, input, level);
+                check::<f64>(function, &x, input, level);
+            }
+        }
+    }
+}
+
+#[test]
+fn far_apart_clusters_do_not_cancel() {
+    let (mut x, _) = sample(90, 40, 0.05);
+    x.column_mut(0).iter_mut().step_by(2).for_each(|value| *value += 1.7e9);
+    x.column_mut(39).iter_mut().step_by(20).for_each(|value| *value += 1.7e9);
+    let mut sparse = Csr::empty(40);
+    x.rows().into_iter().for_each(|row| sparse.push(row.iter().copied().enumerate()));
+    for input in [Input::from(&x), Input::from(&sparse)] {
+        check::<f64>(FUNCTIONS[0], &x, input, Level::new());
+        check::<f64>(FUNCTIONS[2], &x, input, Level::new());
+    }
+}
+
+#[test]
+fn a_store_gives_the_product_whatever_it_holds() {
+    let (x, _) = sample(2500, 200, 1.0);
+    let run = &Run::start(&Context::default()).unwrap();
+    let source = Source::between(run, Function::Rbf { gamma: 0.01 }, (&x).into(), (&x).into()).unwrap();
+    let (all, centres, weights): (Vec<usize>, _, _) = ((0..2500).collect(), [5, 900, 17], [1.0, -2.0, 0.5]);
+    let expected = source.product::<f64>(run, &all, &centres, &weights).unwrap();
+    for bytes in [0, 45_000, 1 << 20] {
+        let mut store = Store::<f64>::new(run, &source, &all, bytes).unwrap();
+        let mut sums = vec![0.0; 2500];
+        (0..2).for_each(|_| store.add_product(run, &centres, &weights, &mut sums).unwrap());
+        assert!(sums.iter().zip(&expected).all(|(sum, expected)| (sum - 2.0 * expected).abs() < 1e-13));
+    }
+}

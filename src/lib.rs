@@ -1,0 +1,49 @@
+//! Kernel machines that are small, fast and provably solved.
+//!
+//! - [`NuLpr`], [`Lpr`] and [`QuantileLpr`]: sparse regression by linear programming, with a
+//!   certificate of optimality.
+//! - [`NearestPointSvc`] and [`HullDistance`]: classification as the nearest points of two hulls.
+//! - [`Svc`], [`NuSvc`], [`Svr`], [`NuSvr`] and [`OneClassSvm`]: the standard SVMs.
+//!
+//! Parameters are plain structs, and a fit returns an immutable [`Model`]. Bad input is an
+//! [`Error`]; a fit that misses its tolerance returns a model whose [`Report`] says so.
+//!
+//! ```
+//! use leansvm::ndarray::{Array1, Axis};
+//! use leansvm::{Kernel, NuLpr, Regressor, Status};
+//!
+//! let x = Array1::linspace(0.0, 6.0, 200).insert_axis(Axis(1));
+//! let y = x.column(0).mapv(|x: f64| x.sin() + 0.1 * (97.0 * x).cos());
+//! let model = NuLpr { nu: 0.2, kernel: Kernel::rbf(0.5), ..NuLpr::default() }.fit(&x, &y)?;
+//!
+//! assert_eq!(model.report().status, Status::Optimal);
+//! assert!(model.support().len() < 15);
+//! assert!((model.predict(&x)?[50] - x[[50, 0]].sin()).abs() < 0.05);
+//! # Ok::<(), leansvm::Error>(())
+//! ```
+#![warn(missing_docs)]
+#![forbid(unsafe_code)]
+
+mod context;
+mod error;
+mod kernel;
+mod linalg;
+mod lp;
+mod model;
+#[cfg(feature = "python")]
+mod python;
+mod qp;
+mod status;
+mod threads;
+
+pub use context::Context;
+pub use error::{Error, Result};
+pub use kernel::{Callable, Csr, Gamma, Input, Kernel, KernelKind, Points};
+pub use lp::Method;
+pub use model::{
+    Basis, Calibration, Category, ClassWeight, Classifier, Cost, Encoder, Estimator, FitOptions, HullBounds, HullDistance, HullSolver, Label, Labels, Lpr, Model, NearestPointSvc,
+    NearestPoints, NuLpr, NuSvc, NuSvr, OneClassSvm, QuantileLpr, Query, Regressor, Report, Scaling, Step, Svc, Svr, Table, Tube, Values, Warning,
+};
+pub use ndarray;
+pub use status::{Progress, Stage, Status};
+pub use threads::default_threads;

@@ -1,0 +1,196 @@
+//! A Cholesky factor H = L·Lᵀ that variables can leave and join, as active-set methods need.
+//!
+//! A variable that leaves keeps its place as a row and column of the identity, so nothing moves.
+
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
+use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
+use faer::reborrow::{Reborrow, ReborrowMut};
+use faer::{Mat, MatMut, Par};
+use fearless_simd::dispatch;
+
+use super::product::FLOPS_PER_NANOSECOND;
+use super::{add_gram, axpy, column, column_mut, dot_lanes, level, zeros};
+use crate::context::Run;
+use crate::error::Result;
+
+/// Columns eliminated at a time, with the rest updated in parallel.
+const STEP: usize = 128;
+/// A matrix of this order is quicker to factor on one thread.
+const SERIAL_ORDER: usize = 320;
+
+pub(crate) struct Factor {
+    lower: Mat<f64>,
+    order: usize,
+}
+
+impl Factor {
+    pub(crate) fn with_capacity(run: &Run, capacity: usize) -> Result<Self> {
+        Ok(Self { lower: zeros(run, "a Cholesky factor", capacity, capacity)?, order: 0 })
+    }
+
+    pub(crate) fn room(&self) -> usize {
+        self.lower.ncols() - self.order
+    }
+
+    /// Factors the matrix whose column j, from the diagonal down, `fill` writes. The diagonal is
+    /// raised by the fraction `ridge`, and by more until the matrix is numerically definite.
+    /// Returns false if it is far from that.
+    pub(crate) fn factor(
+        &mut self,
+        run: &Run,
+        order: usize,
+        mut ridge: f64,
+        fill: impl Fn(usize, &mut [f64]) + Sync,
+    ) -> Result<bool> {
+        self.order = order;
+        while ridge < 1.0 {
+            let columns = self.lower.col_iter_mut().take(order).enumerate();
+            let mut columns: Vec<_> = columns
+                .filter_map(|(j, column)| Some((j, &mut column.try_as_col_major_mut()?.as_slice_mut()[j..order])))
+                .collect();
+            run.each(columns.chunks_mut(64), (order * order) as f64 / 3.0, |columns| {
+                for (j, column) in columns {
+                    fill(*j, column);
+                    column[0] = column[0] * (1.0 + ridge) + f64::MIN_POSITIVE.sqrt();
+                }
+                Ok(())
+            })?;
+            if eliminate(run, self.lower.submatrix_mut(0, 0, order, order))? {
+                return Ok(true);
+            }
+            ridge *= 100.0;
+        }
+        Ok(false)
+    }
+
+    /// x ← L⁻¹x
+    pub(crate) fn forward(&self, x: &mut [f64]) {
+        for j in 0..self.order {
+            let column = &column(&self.lower, j)[j..self.order];
+            x[j] /= column[0];
+            let factor = -x[j];
+            axpy(&mut x[j + 1..], factor, &column[1..]);
+        }
+    }
+
+    /// Entries `from..` of x ← L⁻ᵀx, which do not depend on the earlier ones.
+    pub(crate) fn backward(&self, x: &mut [f64], from: usize) {
+        dispatch!(level(), simd => {
+            for j in (from..self.order).rev() {
+                let column = &column(&self.lower, j)[j..self.order];
+                x[j] = (x[j] - dot_lanes(simd, &column[1..], &x[j + 1..self.order])) / column[0];
+            }
+        });
+    }
+
+    /// x ← H⁻¹x
+    pub(crate) fn solve(&self, x: &mut [f64]) {
+        self.forward(x);
+        self.backward(x, 0);
+    }
+
+    /// Removes a variable. `half`, which holds L⁻¹b for some b, does so for the new factor too.
+    pub(crate) fn remove(&mut self, place: usize, half: &mut [f64]) {
+        let order = self.order;
+        let mut spill = column(&self.lower, place)[..order].to_vec();
+        let mut half_spill = std::mem::take(&mut half[place]);
+        self.lower.as_mut().row_mut(place).subcols_mut(0, place).fill(0.0);
+        column_mut(&mut self.lower, place)[place..order].fill(0.0);
+        self.lower[(place, place)] = 1.0;
+        // Givens rotations fold the removed column into those after it.
+        dispatch!(level(), _simd => {
+            for j in place + 1..order {
+                if spill[j] == 0.0 {
+                    continue;
+                }
+                let column = &mut column_mut(&mut self.lower, j)[j..order];
+                let radius = (column[0] * column[0] + spill[j] * spill[j]).sqrt();
+                let (cos, sin) = (column[0] / radius, spill[j] / radius);
+                for (kept, spilled) in column.iter_mut().zip(&mut spill[j..]) {
+                    (*kept, *spilled) = (cos * *kept + sin * *spilled, cos * *spilled - sin * *kept);
+                }
+                (half[j], half_spill) = (cos * half[j] + sin * half_spill, cos * half_spill - sin * half[j]);
+            }
+        });
+    }
+
+    /// columns ← L⁻¹·columns, which turns columns of H into rows for [`Self::push`].
+    pub(crate) fn forward_many(&self, columns: MatMut<f64>) {
+        let lower = self.lower.submatrix(0, 0, self.order, self.order);
+        solve_lower_triangular_in_place(lower, columns, Par::Seq);
+    }
+
+    /// Adds a variable, given its row of L.
+    pub(crate) fn push(&mut self, row: &[f64], diagonal: f64) {
+        for (j, &value) in row.iter().chain([&diagonal]).enumerate() {
+            self.lower[(self.order, j)] = value;
+        }
+        self.order += 1;
+    }
+}
+
+/// Right-looking blocked Cholesky of the lower triangle. False if a pivot is not positive.
+fn eliminate(run: &Run, mut rest: MatMut<f64>) -> Result<bool> {
+    let scratch = cholesky_in_place_scratch::<f64>(SERIAL_ORDER, Par::Seq, Default::default());
+    let mut scratch = MemBuffer::new(scratch);
+    while rest.ncols() > 0 {
+        let step = if rest.ncols() <= SERIAL_ORDER { rest.ncols() } else { STEP };
+        let (mut corner, _, mut below, mut trailing) = rest.split_at_mut(step, step);
+        let stack = MemStack::new(&mut scratch);
+        if cholesky_in_place(corner.rb_mut(), Default::default(), Par::Seq, stack, Default::default()).is_err() {
+            return Ok(false);
+        }
+        let nanoseconds = (below.nrows() * step * step) as f64 * 2.0 / FLOPS_PER_NANOSECOND;
+        let (mut strips, mut unsplit) = (Vec::new(), below.rb_mut());
+        while unsplit.nrows() > 0 {
+            let height = STEP.min(unsplit.nrows());
+            let (strip, lower) = unsplit.split_at_row_mut(height);
+            strips.push(strip);
+            unsplit = lower;
+        }
+        let corner = corner.rb();
+        run.each(strips, nanoseconds, |strip| {
+            solve_lower_triangular_in_place(corner, strip.transpose_mut(), Par::Seq);
+            Ok(())
+        })?;
+        add_gram(run, trailing.rb_mut(), -1.0, below.rb())?;
+        rest = trailing;
+    }
+    Ok(true)
+}
+
+#[cfg(test)]
+mod tests {
+    use nalgebra::{DMatrix, DVector};
+
+    use super::*;
+    use crate::Context;
+    use crate::linalg::scramble;
+
+    #[test]
+    fn solves_match_nalgebra_before_and_after_a_removal() {
+        let run = Run::start(&Context::default()).unwrap();
+        for order in [3, 500] {
+            let root = DMatrix::from_fn(order, order + 5, |i, j| scramble(i * 1000 + j) - 0.5);
+            let matrix = &root * root.transpose();
+            let rhs = DVector::from_fn(order, |i, _| scramble(i));
+            let mut factor = Factor::with_capacity(&run, order).unwrap();
+            let fill = |j: usize, out: &mut [f64]| out.copy_from_slice(&matrix.column(j).as_slice()[j..]);
+            assert!(factor.factor(&run, order, 1e-16, fill).unwrap());
+
+            let mut solution = rhs.as_slice().to_vec();
+            factor.solve(&mut solution);
+            let expected = matrix.clone().cholesky().unwrap().solve(&rhs);
+            assert!((DVector::from_vec(solution) - &expected).norm() < 1e-8 * expected.norm());
+
+            let mut half = rhs.as_slice().to_vec();
+            factor.forward(&mut half);
+            factor.remove(1, &mut half);
+            factor.backward(&mut half, 0);
+            let smaller = matrix.clone().remove_row(1).remove_column(1);
+            let expected = smaller.cholesky().unwrap().solve(&rhs.remove_row(1)).insert_row(1, 0.0);
+            assert!((DVector::from_vec(half) - &expected).norm() < 1e-8 * expected.norm());
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! Weighted order statistics.
+
+/// The smallest value with at least the fraction `level` of the weight at or below it.
+pub(crate) fn quantile(values: &[f64], weights: &[f64], level: f64) -> f64 {
+    let mut pairs: Vec<_> = values.iter().copied().zip(weights.iter().copied()).collect();
+    let mut wanted = level * weights.iter().sum::<f64>();
+    let mut rest = pairs.as_mut_slice();
+    while rest.len() > 1 {
+        let middle = rest.len() / 2;
+        rest.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0));
+        let (below, above) = rest.split_at_mut(middle);
+        let weight: f64 = below.iter().map(|pair| pair.1).sum();
+        (rest, wanted) = if weight >= wanted { (below, wanted) } else { (above, wanted - weight) };
+    }
+    rest.first().map_or(0.0, |pair| pair.0)
+}
+
+/// The median, and a typical distance from it that outliers and ties do not spoil: the median of
+/// the distances that are not zero. That is zero only if all values are equal.
+pub(crate) fn spread(values: &[f64], weights: &[f64]) -> (f64, f64) {
+    let median = quantile(values, weights, 0.5);
+    let distances = values.iter().map(|value| (value - median).abs()).zip(weights.iter().copied());
+    let (distances, weights): (Vec<f64>, Vec<f64>) = distances.filter(|pair| pair.0 > 0.0).unzip();
+    (median, quantile(&distances, &weights, 0.5))
+}

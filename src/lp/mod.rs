@@ -1,0 +1,110 @@
+//! The regression linear programme, solved to a certified vertex without storing K.
+//!
+//! A solution has few terms, and about as many rows on the tube's edges. The `scout` finds
+//! roughly which. `finish` then solves that `block` exactly, with every other row pinned to its
+//! side of the tube, and the `certificate` prices every column and checks every row in f64.
+//! [`Method::InteriorPoint`] replaces the scout by the paper's method on the whole programme.
+
+mod block;
+mod certificate;
+mod finish;
+mod interior_point;
+mod lasso;
+mod newton;
+mod operator;
+mod pricing;
+mod problem;
+mod prune;
+mod scout;
+mod simplex;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use problem::{Extra, Point, Problem};
+pub(crate) use prune::prune;
+
+use crate::context::Run;
+use crate::error::Result;
+use crate::status::{Progress, Stage, Status};
+use operator::Operator;
+
+/// How the linear programme is solved. Both end on a vertex, with the same certificate.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Method {
+    /// Working sets of rows and columns.
+    #[default]
+    Auto,
+    /// The paper's primal-dual method on the whole programme: O(rows²) memory and O(rows³) time.
+    InteriorPoint,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Settings {
+    pub method: Method,
+    /// The relative duality gap to reach.
+    pub tol: f64,
+    /// Newton steps and vertex passes together.
+    pub max_iter: Option<usize>,
+}
+
+pub(crate) struct Solution {
+    /// The primal point, with multipliers that are feasible.
+    pub point: Point,
+    /// How far each side's row is outside the tube.
+    pub slack: Vec<f64>,
+    pub objective: f64,
+    pub gap: f64,
+    pub status: Status,
+}
+
+/// The iteration count and history of a solve, or of a path of solves.
+pub(crate) struct Log<'r> {
+    run: &'r Run,
+    max_iter: Option<usize>,
+    pub iterations: usize,
+    pub history: Vec<Progress>,
+}
+
+impl<'r> Log<'r> {
+    pub(crate) fn new(run: &'r Run, settings: &Settings) -> Self {
+        Self { run, max_iter: settings.max_iter, iterations: 0, history: Vec::new() }
+    }
+
+    fn report(&mut self, stage: Stage, terms: usize, gap: f64) {
+        self.run.report(&mut self.history, Progress { stage, iteration: self.iterations, terms, gap });
+    }
+
+    /// The limit that has been reached, if any.
+    fn limit(&self) -> Option<Status> {
+        if self.max_iter.is_some_and(|limit| self.iterations >= limit) {
+            return Some(Status::IterationLimit);
+        }
+        self.run.out_of_time().then_some(Status::TimeLimit)
+    }
+}
+
+/// Solves from `start`, if given. As soon as it is clear that the solution has more than
+/// `most_terms` terms, gives up and returns the point that it has reached as `Err`.
+pub(crate) fn solve(
+    problem: &Problem,
+    settings: &Settings,
+    log: &mut Log,
+    start: Option<Point>,
+    most_terms: usize,
+) -> Result<std::result::Result<Solution, Point>> {
+    let operator = &mut Operator::new(log.run, problem);
+    let point = match settings.method {
+        Method::InteriorPoint => interior_point::solve_whole(operator, log)?,
+        Method::Auto => match scout::scout(operator, log, start, most_terms)? {
+            Ok(point) => point,
+            Err(point) => return Ok(Err(point)),
+        },
+    };
+    let solution = finish::finish(operator, log, point, settings.tol)?;
+    Ok(if problem.terms(&solution.point) > most_terms { Err(solution.point) } else { Ok(solution) })
+}
+
+pub(crate) fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
+}

@@ -1,0 +1,168 @@
+//! The private extension module `leansvm._core`: arrays and JSON in, arrays and JSON out.
+
+mod context;
+mod convert;
+
+use std::path::PathBuf;
+
+use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::model::Record;
+use crate::{Classifier, Encoder, Estimator, FitOptions, HullDistance, Kernel, Labels, Regressor, Table, Values};
+use context::{NotSeparableError, Resources};
+use convert::{Matrix, PyRecord, parse};
+
+type Columns<'py> = Option<PyReadonlyArray2<'py, f64>>;
+
+/// A model that is ready to predict.
+#[pyclass(frozen, module = "leansvm._core")]
+struct Model(crate::Model);
+
+#[pymethods]
+impl Model {
+    #[new]
+    fn new(header: String, tensors: &Bound<PyDict>) -> PyResult<Self> {
+        Ok(Self(crate::Model::from_record(convert::record(header, tensors)?)?))
+    }
+
+    fn query<'py>(&self, py: Python<'py>, what: &str, x: Matrix, basis: Columns, tube: Columns, resources: Resources) -> PyResult<Bound<'py, PyAny>> {
+        let (x, session) = (x.prepare()?, resources.start()?);
+        let mut query = self.0.query(x.input());
+        (query.basis, query.tube) = (basis.as_ref().map(|basis| basis.as_array()), tube.as_ref().map(|tube| tube.as_array()));
+        query.context = session.context.clone();
+        Ok(match what {
+            "values" => session.run(py, || query.values())?.into_pyarray(py).into_any(),
+            "classes" => session.run(py, || query.class_indices())?.into_pyarray(py).into_any(),
+            "scores" => session.run(py, || query.scores())?.into_pyarray(py).into_any(),
+            "tube" => session.run(py, || query.tube())?.into_pyarray(py).into_any(),
+            "interval" => session.run(py, || query.interval())?.into_pyarray(py).into_any(),
+            _ => session.run(py, || query.decisions())?.into_pyarray(py).into_any(),
+        })
+    }
+
+    fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        Ok(py.detach(|| self.0.save(path))?)
+    }
+}
+
+#[pyfunction]
+fn load(py: Python, path: PathBuf) -> PyResult<PyRecord> {
+    convert::to_python(py, py.detach(|| crate::Model::load(path)?.into_record())?)
+}
+
+/// What a fit takes beside X. For a classifier `y` holds places in `classes`.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Data<'py> {
+    y: PyReadonlyArray1<'py, f64>,
+    classes: String,
+    weights: Option<PyReadonlyArray1<'py, f64>>,
+    basis: Columns<'py>,
+    tube: Columns<'py>,
+    start: Option<Bound<'py, Model>>,
+}
+
+#[pyfunction]
+fn fit<'py>(py: Python<'py>, name: &str, params: &str, x: Matrix, data: Data, resources: Resources) -> PyResult<PyRecord<'py>> {
+    // The kernel is read alone first, because errors in flattened fields lose their names.
+    parse::<Kernel>(params)?;
+    let estimator: Estimator = parse(&format!("{{\"{name}\": {params}}}"))?;
+    let (prepared, session) = (x.prepare()?, resources.start()?);
+    let options = FitOptions {
+        weights: data.weights.as_ref().map(|weights| weights.as_array()),
+        basis: data.basis.as_ref().map(|basis| basis.as_array()),
+        tube: data.tube.as_ref().map(|tube| tube.as_array()),
+        warm_start: data.start.as_ref().map(|start| &start.get().0),
+        context: session.context.clone(),
+    };
+    let (x, y, classes) = (prepared.input(), data.y.as_array(), parse(&data.classes)?);
+    let labels = || Labels { classes, index: y.iter().map(|&place| place as usize).collect() };
+    let fit = || match &estimator {
+        Estimator::NuLpr(params) => params.fit_with(x, y, &options),
+        Estimator::Lpr(params) => params.fit_with(x, y, &options),
+        Estimator::QuantileLpr(params) => params.fit_with(x, y, &options),
+        Estimator::Svr(params) => params.fit_with(x, y, &options),
+        Estimator::NuSvr(params) => params.fit_with(x, y, &options),
+        Estimator::NearestPointSvc(params) => params.fit_with(x, labels(), &options),
+        Estimator::Svc(params) => params.fit_with(x, labels(), &options),
+        Estimator::NuSvc(params) => params.fit_with(x, labels(), &options),
+        Estimator::OneClassSvm(params) => params.fit_with(x, &options),
+    };
+    convert::to_python(py, session.run(py, || fit()?.into_record())?)
+}
+
+#[pyfunction]
+fn kernel_matrix<'py>(py: Python<'py>, params: &str, x: Matrix, z: Matrix, single: bool, resources: Resources) -> PyResult<Bound<'py, PyAny>> {
+    let (kernel, x, z, session) = (parse::<Kernel>(params)?, x.prepare()?, z.prepare()?, resources.start()?);
+    let (x, z, context) = (x.input(), z.input(), &session.context);
+    Ok(match single {
+        true => session.run(py, || kernel.matrix::<f32>(x, z, context))?.into_pyarray(py).into_any(),
+        false => session.run(py, || kernel.matrix::<f64>(x, z, context))?.into_pyarray(py).into_any(),
+    })
+}
+
+/// Without `b`, the hulls are those of the first `split` rows of `a` and of the rest.
+#[pyfunction]
+fn hull_distance(py: Python, params: &str, a: Matrix, b: Option<Matrix>, split: usize, resources: Resources) -> PyResult<String> {
+    parse::<Kernel>(params)?;
+    let (params, session) = (parse::<HullDistance>(params)?, resources.start()?);
+    let (a, b) = (a.prepare()?, b.as_ref().map(Matrix::prepare).transpose()?);
+    let (a, b) = (a.input(), b.as_ref().map(|b| b.input()));
+    let found = session.run(py, || match b {
+        Some(b) => params.between(a, b, &session.context),
+        None => params.within(a, split, &session.context),
+    })?;
+    Ok(serde_json::json!(found).to_string())
+}
+
+#[derive(FromPyObject)]
+enum Cells<'py> {
+    Numbers(PyReadonlyArray1<'py, f64>),
+    Text(Vec<Option<String>>),
+}
+
+#[derive(FromPyObject)]
+enum Raw<'py> {
+    Matrix(Matrix<'py>),
+    Table(Vec<(String, Cells<'py>)>),
+}
+
+/// The encoded rows, as the arrays of a record, under the name "features".
+#[pyfunction]
+fn encode<'py>(py: Python<'py>, encoder: &str, x: Raw, resources: Resources) -> PyResult<PyRecord<'py>> {
+    let (encoder, session) = (parse::<Encoder>(encoder)?, resources.start()?);
+    let features = match x {
+        Raw::Matrix(x) => encoder.transform(x.prepare()?.input(), &session.context)?,
+        Raw::Table(columns) => {
+            let values = |cells| match cells {
+                Cells::Numbers(numbers) => Values::Numbers(numbers.as_array().to_vec()),
+                Cells::Text(text) => Values::Text(text),
+            };
+            let columns = columns.into_iter().map(|(name, cells)| (name, values(cells))).collect();
+            encoder.transform_table(&Table { columns }, &session.context)?
+        }
+    };
+    let mut record = Record { header: crate::Input::from(&features).columns().to_string(), tensors: Default::default() };
+    record.put_points("features", Some(features));
+    convert::to_python(py, record)
+}
+
+#[pyfunction]
+fn thread_count(n_jobs: Option<isize>) -> PyResult<usize> {
+    context::threads(n_jobs)
+}
+
+#[pymodule]
+fn _core(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("NotSeparableError", module.py().get_type::<NotSeparableError>())?;
+    module.add_class::<Model>()?;
+    module.add_function(wrap_pyfunction!(fit, module)?)?;
+    module.add_function(wrap_pyfunction!(load, module)?)?;
+    module.add_function(wrap_pyfunction!(encode, module)?)?;
+    module.add_function(wrap_pyfunction!(kernel_matrix, module)?)?;
+    module.add_function(wrap_pyfunction!(hull_distance, module)?)?;
+    module.add_function(wrap_pyfunction!(thread_count, module)?)
+}

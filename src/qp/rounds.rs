@@ -1,0 +1,291 @@
+//! The outer loop. Each round solves a block of points, then folds only the coefficients that
+//! moved into the gradient of the active points. Points that have settled on a bound go dormant
+//! until the end, and a problem with few active points is one block.
+
+use super::face::{self, LARGEST_FACE};
+use super::pairwise::Block;
+use super::state::{Extremes, State};
+use super::verify::Doubts;
+use super::{Problem, Settings, Solution};
+use crate::context::Run;
+use crate::error::Result;
+use crate::kernel::Store;
+use crate::linalg::{Real, dot, gather, nonzero, smallest};
+use crate::lp::knob;
+use crate::status::{Progress, Stage, Status};
+
+/// The solve aims this far inside the tolerance, so that f64 usually confirms it at once.
+const AIM: f64 = 0.9;
+/// Failed confirmations after which a precision is given up.
+const MOST_CONFIRMATIONS: usize = 6;
+/// Rounds in a row that lower neither the objective nor the violation.
+const MOST_IDLE_ROUNDS: usize = 30;
+/// Points go dormant when this share of them can: that pays for packing the rest again.
+const SHRINK_SHARE: f64 = 0.25;
+const FEWEST_TO_SHRINK: usize = 192;
+
+/// Iterations allowed when no limit is given: a few seconds' worth on a small problem.
+fn default_limit(points: usize) -> usize {
+    10_000_000 + 2000 * points
+}
+
+pub(crate) fn solve(run: &Run, problem: &Problem, settings: &Settings) -> Result<Solution> {
+    run.reserve::<f64>("the solver's vectors", problem.variables.len(), 32)?;
+    let mut solver = Solver { state: State::new(run, problem)?, settings, iterations: 0, history: Vec::new() };
+    let all: Vec<usize> = (0..problem.points.len()).collect();
+    let (status, doubts) = match solver.attempt::<f32>(&all)? {
+        (Status::Stalled | Status::HullsMeet, _) => {
+            solver.state.refresh(&all)?;
+            solver.state.travel = 0.0;
+            solver.attempt::<f64>(&all)?
+        }
+        ended => ended,
+    };
+    let Solver { state, iterations, history, .. } = solver;
+    if problem.geometric && state.is_indefinite() {
+        return Err(super::indefinite());
+    }
+    let (nominal, worst) = (state.extremes(&all), doubts.extremes(&state));
+    let gap = worst.violation().max(state.rounding_floor()) / state.unit(&nominal);
+    let status = if status == Status::Optimal && gap > settings.tol { Status::Stalled } else { status };
+    let (levels, objective) = (state.levels(&nominal), state.objective());
+    let State { coefficients, fit, .. } = state;
+    Ok(Solution { coefficients, fit, levels, least_rising: worst.rising, objective, gap, status, iterations, history })
+}
+
+struct Solver<'a> {
+    state: State<'a>,
+    settings: &'a Settings,
+    iterations: usize,
+    history: Vec<Progress>,
+}
+
+/// Points that went dormant together, and the coefficients that their gradient reflects.
+struct Dormant {
+    points: Vec<usize>,
+    /// The points that stayed active, which alone can have changed since, and their coefficients.
+    others: Vec<usize>,
+    coefficients: Vec<f64>,
+}
+
+/// The points whose gradient is kept up.
+struct Active<'s, T> {
+    points: Vec<usize>,
+    store: Option<Store<'s, T>>,
+    dormant: Vec<Dormant>,
+}
+
+/// Rough nanoseconds of work since something was last done, by which it is rationed.
+#[derive(Default)]
+struct Ration {
+    since_wake: f64,
+    violation_at_wake: f64,
+    since_face: f64,
+    steps_since_face: usize,
+    last_face: f64,
+}
+
+impl<'a> Solver<'a> {
+    /// Solves with kernel entries in precision `T`. On return no point is dormant.
+    fn attempt<T: Real>(&mut self, all: &[usize]) -> Result<(Status, Doubts)> {
+        let mut doubts = Doubts::new::<T>(&self.state);
+        if !doubts.typical_noise.is_finite() {
+            return Ok((Status::Stalled, doubts));
+        }
+        let mut active = Active::<T> { points: all.to_vec(), store: None, dormant: Vec::new() };
+        self.fold(&mut active, all)?;
+        let limit = self.settings.max_iter.unwrap_or(default_limit(all.len()));
+        let (mut ration, mut block) = (Ration { violation_at_wake: f64::INFINITY, ..Ration::default() }, Vec::new());
+        let (mut confirmations, mut idle, mut best) = (0, 0, (f64::INFINITY, f64::INFINITY));
+        let status = loop {
+            self.state.run.check()?;
+            let extremes = self.state.extremes(&active.points);
+            let (violation, unit) = (extremes.violation(), self.state.unit(&extremes));
+            let allowed = (self.settings.tol * unit).max(self.state.rounding_floor());
+            let objective = self.state.objective();
+            idle = if objective < best.0 - 1e-14 * objective.abs() || violation < 0.9 * best.1 { 0 } else { idle + 1 };
+            best = (best.0.min(objective), best.1.min(violation));
+            self.report(violation / unit);
+            if knob("TRACE", 0.0) > 0.0 { eprintln!("active {} viol {violation:.3e} unit {unit:.3e} obj {objective:.8e} its {} single {}", active.points.len(), self.iterations, T::SINGLE); }
+            let drowned = T::SINGLE && doubts.typical_noise * self.state.travel.sqrt() > unit;
+            if self.state.hulls_meet() {
+                break Status::HullsMeet;
+            } else if drowned || !objective.is_finite() || idle > MOST_IDLE_ROUNDS || confirmations > MOST_CONFIRMATIONS {
+                break Status::Stalled;
+            } else if !active.dormant.is_empty() && (violation <= AIM * allowed || self.should_wake(&active, &ration, violation)) {
+                self.wake(&mut active, all)?;
+                (ration.since_wake, ration.violation_at_wake, best) = (0.0, violation, (f64::INFINITY, f64::INFINITY));
+                continue;
+            } else if violation <= AIM * allowed {
+                doubts.resolve(&mut self.state, &extremes, allowed)?;
+                let unit = self.state.unit(&self.state.extremes(all));
+                if doubts.extremes(&self.state).violation() <= (self.settings.tol * unit).max(self.state.rounding_floor()) {
+                    return Ok((Status::Optimal, doubts));
+                }
+                (confirmations, best) = (confirmations + 1, (f64::INFINITY, f64::INFINITY));
+                continue;
+            } else if self.iterations >= limit {
+                break Status::IterationLimit;
+            } else if self.state.run.out_of_time() {
+                break Status::TimeLimit;
+            }
+            if self.settings.shrinking {
+                self.shrink(&mut active, &extremes)?;
+            }
+            if self.try_face(&mut active, &mut ration)? {
+                continue;
+            }
+            let (steps, nanoseconds) = self.round(&mut active, &mut block, &extremes, AIM * allowed, limit - self.iterations)?;
+            self.iterations += steps;
+            ration.steps_since_face += steps;
+            ration.since_face += nanoseconds;
+            ration.since_wake += nanoseconds;
+        };
+        self.wake(&mut active, all)?;
+        if self.state.problem.geometric && !(T::SINGLE && matches!(status, Status::Stalled | Status::HullsMeet)) {
+            self.state.refresh(all)?;
+        }
+        Ok((status, doubts))
+    }
+
+    fn report(&mut self, gap: f64) {
+        let terms = self.state.coefficients.iter().filter(|coefficient| **coefficient != 0.0).count();
+        self.state.run.report(&mut self.history, Progress { stage: Stage::Pairwise, iteration: self.iterations, terms, gap });
+    }
+
+    fn store<'s, T: Real>(&self, points: &[usize], slot: &'s mut Option<Store<'a, T>>) -> Result<&'s mut Store<'a, T>> {
+        let state = &self.state;
+        Ok(match slot {
+            Some(store) => store,
+            None => slot.insert(Store::new(state.run, state.problem.source, &state.source_index(points), self.settings.cache_bytes)?),
+        })
+    }
+
+    /// Solves one block and folds it in. Returns the steps and the rough time that they took.
+    fn round<T: Real>(
+        &mut self,
+        active: &mut Active<'a, T>,
+        block: &mut Vec<usize>,
+        extremes: &Extremes,
+        aim: f64,
+        most_steps: usize,
+    ) -> Result<(usize, f64)> {
+        let (run, violation) = (self.state.run, extremes.violation());
+        let (mut own, whole) = (None, active.points.len() <= knob("WHOLE", 2048.0) as usize);
+        let (store, tolerance) = if whole {
+            block.clone_from(&active.points);
+            (self.store(block, &mut active.store)?, violation * if T::SINGLE { 1e-4 } else { 1e-9 })
+        } else {
+            *block = self.select(&active.points, block, extremes);
+            let store = self.store(block, &mut own)?;
+            store.fetch(run, &self.state.source_index(block))?;
+            (store, violation * knob("INNER", 0.1))
+        };
+        let most_steps = most_steps.min((knob("STEPS", 2.0) * block.len() as f64) as usize + 200);
+        let steps = Block::new(&self.state, block, store, extremes).solve(&mut self.state, tolerance.max(aim * 0.95), most_steps)?;
+        let changed = self.fold(active, block)?;
+        let entry = if whole { 0.2 } else { self.state.problem.source.nanoseconds::<T>() };
+        Ok((steps, steps as f64 * (0.25 * block.len() as f64 + 60.0) + (changed * active.points.len()) as f64 * entry + 2000.0))
+    }
+
+    /// The next block: some free points of the last, which damps zigzags, and the worst violators.
+    fn select(&self, active: &[usize], last: &[usize], extremes: &Extremes) -> Vec<usize> {
+        let (state, size) = (&self.state, knob("BLOCK", 512.0) as usize);
+        let mut chosen = vec![false; state.fit.len()];
+        let free = last.iter().rev().copied().filter(|&point| state.variables_of(point).any(|k| state.is_free(k)));
+        let mut block: Vec<usize> = free.take((size as f64 * knob("KEEP", 0.25)) as usize).collect();
+        block.iter().for_each(|&point| chosen[point] = true);
+        let share = (size - block.len()) / (2 * state.groups);
+        for group in 0..state.groups {
+            let (mut rising, mut falling) = (Vec::new(), Vec::new());
+            for &point in active.iter().filter(|&&point| !chosen[point]) {
+                let (reach, fit) = (&state.reach[point], state.fit[point]);
+                if reach.rising[group] + fit < extremes.falling[group] {
+                    rising.push((reach.rising[group] + fit, point));
+                }
+                if reach.falling[group] + fit > extremes.rising[group] {
+                    falling.push((-reach.falling[group] - fit, point));
+                }
+            }
+            let candidates = smallest(rising, share).into_iter().chain(smallest(falling, share));
+            block.extend(candidates.filter(|&point| !std::mem::replace(&mut chosen[point], true)));
+        }
+        block
+    }
+
+    /// Adds the changes among `points` to the active gradients. Returns how many changed.
+    fn fold<T: Real>(&mut self, active: &mut Active<'a, T>, points: &[usize]) -> Result<usize> {
+        let (changed, changes) = self.state.take_changes(points);
+        if changed.is_empty() {
+            return Ok(0);
+        }
+        let before = gather(&self.state.fit, &changed);
+        let mut fit = gather(&self.state.fit, &active.points);
+        let (store, state) = (self.store(&active.points, &mut active.store)?, &mut self.state);
+        if active.points.len() > knob("WHOLE", 2048.0) as usize {
+            let free = |point: usize| state.variables_of(point).any(|k| state.is_free(k));
+            store.make_room(changed.len(), |centre| state.problem.points.binary_search(&centre).map_or(true, free));
+        }
+        store.add_product(state.run, &state.source_index(&changed), &changes, &mut fit)?;
+        active.points.iter().zip(fit).for_each(|(&point, fit)| state.fit[point] = fit);
+        for ((&point, change), before) in changed.iter().zip(&changes).zip(before) {
+            state.fit[point] += state.ridge(point) * change;
+            state.quadratic += change * (before + state.fit[point]);
+        }
+        state.travel += dot(&changes, &changes);
+        Ok(changed.len())
+    }
+
+    fn shrink<T: Real>(&mut self, active: &mut Active<'a, T>, extremes: &Extremes) -> Result<()> {
+        let (state, count) = (&self.state, active.points.len());
+        let (kept, settled): (Vec<usize>, Vec<usize>) = (0..count).partition(|&place| state.involvement(active.points[place], extremes) >= 0.0);
+        if count < FEWEST_TO_SHRINK || (settled.len() as f64) < knob("SHARE", SHRINK_SHARE) * count as f64 {
+            return Ok(());
+        }
+        let (points, others) = (gather(&active.points, &settled), gather(&active.points, &kept));
+        if let Some(store) = &mut active.store {
+            let centres = state.source_index(&others);
+            store.narrow(state.run, &kept, |centre| centres.binary_search(&centre).is_ok())?;
+        }
+        active.points.clone_from(&others);
+        active.dormant.push(Dormant { points, coefficients: gather(&state.coefficients, &others), others });
+        Ok(())
+    }
+
+    /// Dormant points are looked at again after real progress, if that costs less than it did.
+    fn should_wake<T: Real>(&self, active: &Active<T>, ration: &Ration, violation: f64) -> bool {
+        let moved = |dormant: &Dormant| dormant.others.iter().zip(&dormant.coefficients).filter(|(point, then)| self.state.coefficients[**point] != **then).count();
+        let entries = || active.dormant.iter().map(|dormant| (moved(dormant) + 100) * dormant.points.len()).sum::<usize>();
+        violation < 0.1 * ration.violation_at_wake && ration.since_wake > knob("WAKE", 2.0) * entries() as f64 * self.state.problem.source.nanoseconds::<T>()
+    }
+
+    fn wake<T: Real>(&mut self, active: &mut Active<'a, T>, all: &[usize]) -> Result<()> {
+        let state = &mut self.state;
+        for Dormant { points, others, coefficients } in std::mem::take(&mut active.dormant) {
+            (active.points, active.store) = (all.to_vec(), None);
+            let (places, changes) = nonzero(others.iter().zip(coefficients).map(|(&point, then)| state.coefficients[point] - then));
+            let (targets, centres) = (state.source_index(&points), state.source_index(&gather(&others, &places)));
+            let sums = state.problem.source.product::<T>(state.run, &targets, &centres, &changes)?;
+            points.iter().zip(sums).for_each(|(&point, sum)| state.fit[point] += sum);
+        }
+        state.quadratic = dot(&state.coefficients, &state.fit);
+        Ok(())
+    }
+
+    /// Takes Newton steps on the free variables if pairwise steps have been slow enough to pay.
+    fn try_face<T: Real>(&mut self, active: &mut Active<'a, T>, ration: &mut Ration) -> Result<bool> {
+        let state = &mut self.state;
+        let free: Vec<usize> = active.points.iter().flat_map(|&point| state.variables_of(point)).filter(|&k| state.is_free(k)).collect();
+        let cost = face::nanoseconds(state, free.len()).max(ration.last_face);
+        if free.len() > LARGEST_FACE || ration.steps_since_face < 4 * free.len() + 200 || ration.since_face < knob("FACE", 2.0) * cost {
+            return Ok(false);
+        }
+        ration.last_face = match face::descend(state, &free, if T::SINGLE { 1e-8 } else { 1e-14 }, 4.0 * ration.since_face) {
+            Err(crate::Error::Memory { .. }) => f64::INFINITY,
+            spent => spent?,
+        };
+        (ration.since_face, ration.steps_since_face) = (0.0, 0);
+        self.fold(active, &active.points.clone())?;
+        Ok(true)
+    }
+}
