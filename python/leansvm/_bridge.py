@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral, Real
+from threading import Event
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +20,7 @@ if TYPE_CHECKING:
 Array = NDArray[Any]
 KernelFunction = Callable[[Any, Any], Any]
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_CANCEL: ContextVar[Callable[[], bool] | None] = ContextVar("cancel", default=None)
 
 
 def plain(value: Any) -> Any:
@@ -44,6 +48,16 @@ def dumps(params: Mapping[str, Any]) -> str:
     return json.dumps(values)
 
 
+@contextmanager
+def cancelled_by(event: Event) -> Iterator[None]:
+    """Lets `event` interrupt this thread's calls into the core, which Ctrl-C cannot off the main one."""
+    token = _CANCEL.set(event.is_set)
+    try:
+        yield
+    finally:
+        _CANCEL.reset(token)
+
+
 def resources(
     n_jobs: Any = None,
     memory_limit: Any = None,
@@ -55,7 +69,7 @@ def resources(
     for name, limit in (("memory_limit", memory_limit), ("time_limit", time_limit)):
         if limit is not None and not isinstance(limit, Real):
             raise ValueError(f"{name} must be None or a number, got {limit!r}")
-    return n_jobs, memory_limit, time_limit, progress  # type: ignore[return-value]
+    return n_jobs, memory_limit, time_limit, progress, _CANCEL.get()  # type: ignore[return-value]
 
 
 def is_ready(X: Any) -> bool:

@@ -81,12 +81,22 @@ fn block<S: Simd, T: Real, const VECTORS: usize, const DIRECT: bool>(
             }
         }
     }
-    let out = &mut out[..(GROUP - 1) * width + VECTORS * lanes];
-    for (c, sums) in sums.into_iter().enumerate() {
-        let row = &mut out[c * width..][..VECTORS * lanes];
-        for (v, sum) in sums.into_iter().enumerate() {
-            sum.store_slice(&mut row[v * lanes..][..lanes]);
-        }
+    // Written out, because a loop over the rows would move the sums from registers to the stack.
+    let [a, b, c, d, e, f] = &sums;
+    store::<S, T, VECTORS>(a, out);
+    store::<S, T, VECTORS>(b, &mut out[width..]);
+    store::<S, T, VECTORS>(c, &mut out[2 * width..]);
+    store::<S, T, VECTORS>(d, &mut out[3 * width..]);
+    store::<S, T, VECTORS>(e, &mut out[4 * width..]);
+    store::<S, T, VECTORS>(f, &mut out[5 * width..]);
+}
+
+#[inline(always)]
+fn store<S: Simd, T: Real, const VECTORS: usize>(vectors: &[Lanes<T, S>; VECTORS], out: &mut [T]) {
+    let lanes = Lanes::<T, S>::LEN;
+    let out = &mut out[..VECTORS * lanes];
+    for (v, vector) in vectors.iter().enumerate() {
+        vector.store_slice(&mut out[v * lanes..][..lanes]);
     }
 }
 
@@ -129,9 +139,7 @@ fn fold_block<S: Simd, T: Real, const VECTORS: usize>(
         }
     }
     let mut stored = [T::default(); STRIP];
-    for (v, sum) in sums.into_iter().enumerate() {
-        sum.store_slice(&mut stored[v * lanes..][..lanes]);
-    }
+    store::<S, T, VECTORS>(&sums, &mut stored);
     for (out, sum) in out.iter_mut().zip(&stored[..VECTORS * lanes]) {
         *out += sum.wide();
     }

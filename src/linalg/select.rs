@@ -22,6 +22,38 @@ pub(crate) fn smallest(keyed: impl IntoIterator<Item = (f64, usize)>, count: usi
     keyed.into_iter().map(|packed| packed as u64 as usize).collect()
 }
 
+/// [`smallest`] for a stream that is much longer than `count`, of which few keys pass the first test.
+pub(crate) struct Smallest {
+    count: usize,
+    bar: f64,
+    kept: Vec<(f64, usize)>,
+}
+
+impl Smallest {
+    /// Only keys below `bar` are wanted.
+    pub(crate) fn new(count: usize, bar: f64) -> Self {
+        Self { count, bar, kept: Vec::with_capacity(2 * count + 1) }
+    }
+
+    #[inline]
+    pub(crate) fn admits(&self, key: f64) -> bool {
+        key < self.bar
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, key: f64, index: usize) {
+        self.kept.push((key, index));
+        if self.kept.len() > 2 * self.count {
+            self.bar = self.kept.select_nth_unstable_by(self.count, |a, b| a.0.total_cmp(&b.0)).1.0;
+            self.kept.truncate(self.count);
+        }
+    }
+
+    pub(crate) fn finish(self) -> Vec<usize> {
+        smallest(self.kept, self.count)
+    }
+}
+
 /// A number in [0, 1) that looks random: the SplitMix64 hash of `seed`.
 pub(crate) fn scramble(seed: usize) -> f64 {
     let mut bits = (seed as u64).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);

@@ -1,5 +1,8 @@
 //! Weighted order statistics.
 
+/// Values that differ by less than this fraction of a large distance are ties, up to rounding.
+const TIED: f64 = 1e-12;
+
 /// The smallest value with at least the fraction `level` of the weight at or below it.
 pub(crate) fn quantile(values: &[f64], weights: &[f64], level: f64) -> f64 {
     let mut pairs: Vec<_> = values.iter().copied().zip(weights.iter().copied()).collect();
@@ -16,10 +19,13 @@ pub(crate) fn quantile(values: &[f64], weights: &[f64], level: f64) -> f64 {
 }
 
 /// The median, and a typical distance from it that outliers and ties do not spoil: the median of
-/// the distances that are not zero. That is zero only if all values are equal.
+/// the distances that are not ties. That is zero only if all values are equal.
 pub(crate) fn spread(values: &[f64], weights: &[f64]) -> (f64, f64) {
     let median = quantile(values, weights, 0.5);
-    let distances = values.iter().map(|value| (value - median).abs()).zip(weights.iter().copied());
-    let (distances, weights): (Vec<f64>, Vec<f64>) = distances.filter(|pair| pair.0 > 0.0).unzip();
-    (median, quantile(&distances, &weights, 0.5))
+    let quantile_above = |floor: f64, level: f64| {
+        let distances = values.iter().map(|value| (value - median).abs()).zip(weights.iter().copied());
+        let (distances, weights): (Vec<f64>, Vec<f64>) = distances.filter(|pair| pair.0 > floor).unzip();
+        quantile(&distances, &weights, level)
+    };
+    (median, quantile_above(TIED * quantile_above(0.0, 0.9), 0.5))
 }

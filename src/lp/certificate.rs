@@ -10,7 +10,7 @@ use crate::status::Status;
 
 /// The gap is relative to the objective, or to this fraction of Σ c if that is more. The targets
 /// are of order 1, so a smaller objective is lost in the rounding of the residuals.
-const GAP_FLOOR: f64 = 1e-8;
+const GAP_FLOOR: f64 = 1e-7;
 /// An unpenalised column's price must be 0 to within this fraction of Σ z.
 const BALANCED: f64 = 1e-11;
 
@@ -56,7 +56,9 @@ impl Certificate {
             }
         }
         let lower = dot(&problem.offsets, multipliers) / excess;
-        if lower >= self.lower && ratios.iter().all(|(_, ratio)| ratio.is_finite()) {
+        // A bound that is only rounding error is no better than that of z = 0.
+        let noise = 1e-7 * GAP_FLOOR * problem.costs.iter().sum::<f64>();
+        if lower >= self.lower.max(noise) && ratios.iter().all(|(_, ratio)| ratio.is_finite()) {
             self.lower = lower;
             self.point.multipliers = multipliers.iter().map(|multiplier| multiplier / excess).collect();
         }

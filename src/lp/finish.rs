@@ -17,7 +17,7 @@ const FORGETFUL_PASSES: usize = 8;
 /// Passes in which the gap does not fall although the block holds every violator.
 const MOST_IDLE_PASSES: usize = 6;
 /// A column priced within this fraction of its penalty is likely to be needed.
-const NEARLY_BINDING: f64 = 0.02;
+const NEARLY_BINDING: f64 = 0.05;
 
 /// The point from which the next pass starts.
 #[derive(Clone)]
@@ -37,7 +37,7 @@ pub(super) fn finish(operator: &mut Operator, log: &mut Log, point: Point, tol: 
     let edges = (0..problem.sides()).filter(|&t| is_interior(problem, &point, t) && slack[t].abs() < knob("SEAT", ON_EDGE)).collect();
     let mut start = Start { point, slack, edges };
     let mut in_block = vec![false; problem.sides()];
-    let (mut columns, mut breadth) = (Vec::new(), knob("BREADTH", 2.0));
+    let (mut columns, mut breadth) = (Vec::new(), knob("BREADTH", 1.6));
     let (mut margin, mut idle, mut last_gap) = (0.0, 0, f64::INFINITY);
     for pass in 0..MOST_PASSES {
         if log.limit().is_some() || idle >= MOST_IDLE_PASSES {
@@ -124,7 +124,7 @@ fn choose_columns(operator: &Operator, from: &Point, ratios: &[Ratio], before: &
     columns.iter().for_each(|&j| chosen[j] = true);
     columns.extend(before.iter().filter(|&&j| !std::mem::replace(&mut chosen[j], true)));
     let others: Vec<Ratio> = ratios.iter().copied().filter(|(j, _)| !chosen[*j]).collect();
-    let count = 60 + (used.len() as f64 * knob("NEWC", 0.25)) as usize;
+    let count = 60 + (used.len() as f64 * knob("NEWC", 0.35)) as usize;
     let mut newcomers = promising(operator, &others, 1.0, count)?;
     let near = others.iter().filter(|(_, ratio)| (1.0 - knob("NEAR", NEARLY_BINDING)..=1.0).contains(&ratio.abs()));
     newcomers.extend(smallest(near.map(|(j, ratio)| (-ratio.abs(), *j)), count - newcomers.len()));

@@ -80,7 +80,7 @@ impl Smoothed {
                 gradient: &scaled(&prices, -1.0),
                 theta,
                 penalties: &scaled(&penalties, 1.0),
-                tolerances: &scaled(&units, knob("LT", 0.15) * tolerance),
+                tolerances: &scaled(&units, knob("LT", 0.3) * tolerance),
             };
             lasso.solve(run, &mut factor, &mut target)?;
             let direction: Vec<f64> = target.iter().zip(theta).map(|(target, theta)| target - theta).collect();

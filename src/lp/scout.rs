@@ -12,6 +12,8 @@ use crate::linalg::{gather, smallest, spread_sample};
 use crate::status::Stage;
 
 const MOST_ROUNDS: usize = 80;
+/// Rounds without a lower objective, counting unsettled ones twice, after which pivots do better.
+const MOST_IDLE_ROUNDS: usize = 8;
 const FIRST_COLUMNS: usize = 30;
 /// The first zone, in units of the targets' spread, holds most rows.
 const FIRST_WIDTH: f64 = 4.0;
@@ -33,7 +35,7 @@ pub(super) fn scout(
     let extras = problem.extras.len();
     let point = start.unwrap_or_else(|| cold_start(problem));
     let slack = operator.slack(&point)?;
-    let (zf, settle, grow, handover) = (knob("ZF", 8.0), knob("SETTLE", 0.3), knob("GROW", 0.6), knob("HAND", 1.05));
+    let (zf, settle, grow, handover) = (knob("ZF", 7.0), knob("SETTLE", 0.3), knob("GROW", 0.8), knob("HAND", 1.02));
     let wanted_zone = |terms: usize| zf * (terms + extras + 4) as f64;
     let width = if warm {
         let nearest = smallest(slack.iter().map(|slack| slack.abs()).zip(0..), (wanted_zone(problem.terms(&point)) * knob("WZ", 0.5)) as usize);
@@ -43,12 +45,15 @@ pub(super) fn scout(
     };
     let mut state = Smoothed { anchor: anchor(problem, &point), point, slack, width, damping: FIRST_DAMPING };
     let (mut prices, mut violation) = (Prices::new(operator, PRICE_ACCURACY), if warm { 1.0 } else { 1e3 });
+    let (mut best, mut idle) = (f64::INFINITY, 0);
     for round in 0..MOST_ROUNDS {
         let (t0, i0) = (std::time::Instant::now(), log.iterations);
         let outcome = state.minimise(operator, log, (settle * violation).max(2e-3))?;
         let t1 = t0.elapsed();
         let terms = problem.terms(&state.point);
-        if log.limit().is_some() {
+        let objective = problem.objective(&state.point, &state.slack);
+        (best, idle) = if objective < best * (1.0 - 1e-6) { (objective, 0) } else { (best, idle + 1 + usize::from(!outcome.settled)) };
+        if log.limit().is_some() || idle >= MOST_IDLE_ROUNDS {
             break;
         }
         // The count can overshoot its final value a little on the way.

@@ -69,6 +69,10 @@ struct Simplex<'a> {
     /// The objective's slope in each slot, less that slot's own kink.
     reduced: Vec<f64>,
     weights: Vec<f64>,
+    /// The largest entry of each column.
+    sizes: Vec<f64>,
+    /// Grows while corrections undo the pivots' progress, which shows that they are noise.
+    lenience: f64,
     pivots: usize,
 }
 
@@ -112,7 +116,7 @@ impl<'a> Simplex<'a> {
         };
         let slots = block.penalties.iter().enumerate().map(coefficient).collect();
         let (tableau, zeros) = (Tableau::new(run, block.matrix.clone())?, vec![0.0; theta.len()]);
-        Ok(Self { run, block, offsets, tableau, rows, slots, reduced: zeros.clone(), weights: zeros, pivots: 0 })
+        Ok(Self { run, block, offsets, tableau, rows, slots, reduced: zeros.clone(), weights: zeros, sizes: sizes.to_vec(), lenience: 1.0, pivots: 0 })
     }
 
     /// Gives the slots of non-zero coefficients to `edges`, by partial pivoting. θ does not move.
@@ -157,12 +161,13 @@ impl<'a> Simplex<'a> {
             self.correct()?;
             let objective = self.objective();
             (best, idle) = if objective < best { (objective, 0) } else { (best, idle + 1) };
+            self.lenience *= if idle > 0 { 30.0 } else { 1.0 };
             for step in 0..CYCLE {
                 if step % REWEIGH == 0 {
                     self.reweigh()?;
                 }
                 match self.steepest() {
-                    Some((slot, direction)) if idle < 3 && !self.run.out_of_time() => {
+                    Some((slot, direction)) if idle < 5 && !self.run.out_of_time() => {
                         if !self.slide(slot, direction)? {
                             return Ok(false);
                         }
@@ -308,12 +313,16 @@ impl<'a> Simplex<'a> {
     /// Takes the values and the slopes from the block again, free of the pivots' rounding errors.
     fn correct(&mut self) -> Result<()> {
         let (theta, basic, sides) = (self.corrected_theta()?, self.basic(), self.offsets.len());
+        // A kink that is within rounding of its bend stays on the side where the pivots left it.
+        let rounding: f64 = theta.iter().zip(&self.sizes).map(|(theta, size)| 16.0 * f64::EPSILON * theta.abs() * size).sum();
+        let doubt = rounding.max(PERTURBATION / 16.0) * self.lenience;
         for kink in &mut self.rows {
             kink.value = match kink.id.checked_sub(sides) {
                 Some(j) => theta[j],
                 None => dot(column(&self.block.matrix, kink.id), &theta) - self.offsets[kink.id],
             };
-            if kink.value.abs() > PERTURBATION / 16.0 {
+            let size = kink.id.checked_sub(sides).map_or(1.0, |j| self.sizes[j]);
+            if kink.value.abs() * size > doubt {
                 kink.slope = kink.slope_towards(kink.value);
             }
         }

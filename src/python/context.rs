@@ -33,9 +33,9 @@ pub(super) fn threads(n_jobs: Option<isize>) -> PyResult<usize> {
     Ok(if n_jobs > 0 { n_jobs.unsigned_abs() } else { (default_threads() + 1).saturating_sub(n_jobs.unsigned_abs()).max(1) })
 }
 
-/// `(n_jobs, memory_limit in MB, time_limit in seconds, progress function)`
+/// `(n_jobs, memory_limit in MB, time_limit in seconds, progress function, cancel function)`
 #[derive(FromPyObject)]
-pub(super) struct Resources(Option<isize>, Option<f64>, Option<f64>, Option<Py<PyAny>>);
+pub(super) struct Resources(Option<isize>, Option<f64>, Option<f64>, Option<Py<PyAny>>, Option<Py<PyAny>>);
 
 /// A context whose hooks call Python, and the first exception that one of them met.
 pub(super) struct Session {
@@ -45,7 +45,7 @@ pub(super) struct Session {
 
 impl Resources {
     pub(super) fn start(self) -> PyResult<Session> {
-        let Self(n_jobs, memory_limit, time_limit, progress) = self;
+        let Self(n_jobs, memory_limit, time_limit, progress, cancel) = self;
         let mut context = Context { threads: Some(threads(n_jobs)?), ..Context::default() };
         if let Some(megabytes) = memory_limit {
             require_positive("memory_limit", megabytes)?;
@@ -71,7 +71,11 @@ impl Resources {
                 keep(Python::attach(|py| function.call1(py, (line,)).map(drop)));
             }));
         }
-        context.cancel = Some(Arc::new(move || keep(Python::attach(|py| py.check_signals()))));
+        let poll = move |py: Python| match &cancel {
+            Some(function) if function.call0(py)?.is_truthy(py)? => Err(Error::Interrupted.into()),
+            _ => py.check_signals(),
+        };
+        context.cancel = Some(Arc::new(move || keep(Python::attach(&poll))));
         Ok(Session { context, raised })
     }
 }

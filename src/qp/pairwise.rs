@@ -9,7 +9,7 @@ use fearless_simd::{dispatch, prelude::*};
 use super::state::{Extremes, State};
 use crate::error::Result;
 use crate::kernel::Store;
-use crate::linalg::{Aligned, Lanes, Real, aligned, level, smallest};
+use crate::linalg::{Aligned, Lanes, Real, Smallest, aligned, level};
 
 /// A pair's curvature counts as at least this many roundings of its diagonal entries.
 const LEAST_CURVATURE: f64 = 4.0;
@@ -147,17 +147,14 @@ impl<'b, 's, T: Real> Block<'b, 's, T> {
         for (sides, sign) in [(rising, 1.0), (falling, -1.0)] {
             let wanted = half / sides.len();
             for side in sides {
-                // The `wanted` best so far, best first. Few points get past the first test.
-                let (mut best, mut bar) = (Vec::<(f64, usize)>::with_capacity(wanted + 1), f64::INFINITY);
+                let mut best = Smallest::new(wanted, f64::INFINITY);
                 for ((gradient, drift), &centre) in side.iter().zip(drift.iter()).zip(&self.centres) {
                     let key = sign * (*gradient + *drift).wide();
-                    if key < bar && self.store.column(centre).is_none() && !batch.contains(&centre) {
-                        best.insert(best.partition_point(|other| other.0 <= key), (key, centre));
-                        best.truncate(wanted);
-                        bar = if best.len() == wanted { best[wanted - 1].0 } else { bar };
+                    if best.admits(key) && self.store.column(centre).is_none() && !batch.contains(&centre) {
+                        best.push(key, centre);
                     }
                 }
-                batch.extend(smallest(best, wanted));
+                batch.extend(best.finish());
             }
         }
         batch.truncate(2 * half);

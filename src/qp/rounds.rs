@@ -10,10 +10,22 @@ use super::{Problem, Settings, Solution};
 use crate::context::Run;
 use crate::error::Result;
 use crate::kernel::Store;
-use crate::linalg::{Real, dot, gather, nonzero, smallest};
+use crate::linalg::{Real, Smallest, dot, gather, nonzero, spread_sample};
 use crate::lp::knob;
 use crate::status::{Progress, Stage, Status};
 
+/// Points in a block, whose f32 kernel matrix about fills a second-level cache.
+const BLOCK: usize = 512;
+/// Up to this many active points are one block, whose columns are computed as they are needed.
+const WHOLE: usize = 2048;
+/// A block is left once its violation has fallen to this fraction, or after this many steps for
+/// each of its points: the points outside it are about to move anyway.
+const BLOCK_REDUCTION: f64 = 0.1;
+const STEPS_PER_POINT: usize = 3;
+/// Newton steps get one part in this many of the time, until there have been `CRAWLING` pairwise
+/// steps for each point. From then on they get half.
+const FACE_PATIENCE: f64 = 20.0;
+const CRAWLING: usize = 100;
 /// The solve aims this far inside the tolerance, so that f64 usually confirms it at once.
 const AIM: f64 = 0.9;
 /// Failed confirmations after which a precision is given up.
@@ -149,7 +161,7 @@ impl<'a> Solver<'a> {
     }
 
     fn report(&mut self, gap: f64) {
-        let terms = self.state.coefficients.iter().filter(|coefficient| **coefficient != 0.0).count();
+        let terms = self.state.terms;
         self.state.run.report(&mut self.history, Progress { stage: Stage::Pairwise, iteration: self.iterations, terms, gap });
     }
 
@@ -171,7 +183,7 @@ impl<'a> Solver<'a> {
         most_steps: usize,
     ) -> Result<(usize, f64)> {
         let (run, violation) = (self.state.run, extremes.violation());
-        let (mut own, whole) = (None, active.points.len() <= knob("WHOLE", 2048.0) as usize);
+        let (mut own, whole) = (None, active.points.len() <= WHOLE);
         let (store, tolerance) = if whole {
             block.clone_from(&active.points);
             (self.store(block, &mut active.store)?, violation * if T::SINGLE { 1e-4 } else { 1e-9 })
@@ -179,9 +191,9 @@ impl<'a> Solver<'a> {
             *block = self.select(&active.points, block, extremes);
             let store = self.store(block, &mut own)?;
             store.fetch(run, &self.state.source_index(block))?;
-            (store, violation * knob("INNER", 0.1))
+            (store, violation * BLOCK_REDUCTION)
         };
-        let most_steps = most_steps.min((knob("STEPS", 2.0) * block.len() as f64) as usize + 200);
+        let most_steps = most_steps.min(STEPS_PER_POINT * block.len() + 200);
         let steps = Block::new(&self.state, block, store, extremes).solve(&mut self.state, tolerance.max(aim * 0.95), most_steps)?;
         let changed = self.fold(active, block)?;
         let entry = if whole { 0.2 } else { self.state.problem.source.nanoseconds::<T>() };
@@ -190,24 +202,24 @@ impl<'a> Solver<'a> {
 
     /// The next block: some free points of the last, which damps zigzags, and the worst violators.
     fn select(&self, active: &[usize], last: &[usize], extremes: &Extremes) -> Vec<usize> {
-        let (state, size) = (&self.state, knob("BLOCK", 512.0) as usize);
+        let state = &self.state;
         let mut chosen = vec![false; state.fit.len()];
         let free = last.iter().rev().copied().filter(|&point| state.variables_of(point).any(|k| state.is_free(k)));
-        let mut block: Vec<usize> = free.take((size as f64 * knob("KEEP", 0.25)) as usize).collect();
+        let mut block: Vec<usize> = free.take(BLOCK / 2).collect();
         block.iter().for_each(|&point| chosen[point] = true);
-        let share = (size - block.len()) / (2 * state.groups);
+        let share = (BLOCK - block.len()) / (2 * state.groups);
         for group in 0..state.groups {
-            let (mut rising, mut falling) = (Vec::new(), Vec::new());
-            for &point in active.iter().filter(|&&point| !chosen[point]) {
+            let mut rising = Smallest::new(share, extremes.falling[group]);
+            let mut falling = Smallest::new(share, -extremes.rising[group]);
+            for &point in active {
                 let (reach, fit) = (&state.reach[point], state.fit[point]);
-                if reach.rising[group] + fit < extremes.falling[group] {
-                    rising.push((reach.rising[group] + fit, point));
-                }
-                if reach.falling[group] + fit > extremes.rising[group] {
-                    falling.push((-reach.falling[group] - fit, point));
+                for (worst, key) in [(&mut rising, reach.rising[group] + fit), (&mut falling, -reach.falling[group] - fit)] {
+                    if worst.admits(key) && !chosen[point] {
+                        worst.push(key, point);
+                    }
                 }
             }
-            let candidates = smallest(rising, share).into_iter().chain(smallest(falling, share));
+            let candidates = rising.finish().into_iter().chain(falling.finish());
             block.extend(candidates.filter(|&point| !std::mem::replace(&mut chosen[point], true)));
         }
         block
@@ -222,7 +234,7 @@ impl<'a> Solver<'a> {
         let before = gather(&self.state.fit, &changed);
         let mut fit = gather(&self.state.fit, &active.points);
         let (store, state) = (self.store(&active.points, &mut active.store)?, &mut self.state);
-        if active.points.len() > knob("WHOLE", 2048.0) as usize {
+        if active.points.len() > WHOLE {
             let free = |point: usize| state.variables_of(point).any(|k| state.is_free(k));
             store.make_room(changed.len(), |centre| state.problem.points.binary_search(&centre).map_or(true, free));
         }
@@ -238,10 +250,13 @@ impl<'a> Solver<'a> {
 
     fn shrink<T: Real>(&mut self, active: &mut Active<'a, T>, extremes: &Extremes) -> Result<()> {
         let (state, count) = (&self.state, active.points.len());
-        let (kept, settled): (Vec<usize>, Vec<usize>) = (0..count).partition(|&place| state.involvement(active.points[place], extremes) >= 0.0);
-        if count < FEWEST_TO_SHRINK || (settled.len() as f64) < knob("SHARE", SHRINK_SHARE) * count as f64 {
+        let involved = |&place: &usize| state.involvement(active.points[place], extremes) >= 0.0;
+        let sample = spread_sample(count, FEWEST_TO_SHRINK, 0);
+        let share = 1.0 - sample.iter().filter(|place| involved(place)).count() as f64 / sample.len() as f64;
+        if count < FEWEST_TO_SHRINK || share < SHRINK_SHARE {
             return Ok(());
         }
+        let (kept, settled): (Vec<usize>, Vec<usize>) = (0..count).partition(involved);
         let (points, others) = (gather(&active.points, &settled), gather(&active.points, &kept));
         if let Some(store) = &mut active.store {
             let centres = state.source_index(&others);
@@ -256,7 +271,7 @@ impl<'a> Solver<'a> {
     fn should_wake<T: Real>(&self, active: &Active<T>, ration: &Ration, violation: f64) -> bool {
         let moved = |dormant: &Dormant| dormant.others.iter().zip(&dormant.coefficients).filter(|(point, then)| self.state.coefficients[**point] != **then).count();
         let entries = || active.dormant.iter().map(|dormant| (moved(dormant) + 100) * dormant.points.len()).sum::<usize>();
-        violation < 0.1 * ration.violation_at_wake && ration.since_wake > knob("WAKE", 2.0) * entries() as f64 * self.state.problem.source.nanoseconds::<T>()
+        violation < 0.1 * ration.violation_at_wake && ration.since_wake > entries() as f64 * self.state.problem.source.nanoseconds::<T>()
     }
 
     fn wake<T: Real>(&mut self, active: &mut Active<'a, T>, all: &[usize]) -> Result<()> {
@@ -275,11 +290,12 @@ impl<'a> Solver<'a> {
     /// Takes Newton steps on the free variables if pairwise steps have been slow enough to pay.
     fn try_face<T: Real>(&mut self, active: &mut Active<'a, T>, ration: &mut Ration) -> Result<bool> {
         let state = &mut self.state;
-        let free: Vec<usize> = active.points.iter().flat_map(|&point| state.variables_of(point)).filter(|&k| state.is_free(k)).collect();
-        let cost = face::nanoseconds(state, free.len()).max(ration.last_face);
-        if free.len() > LARGEST_FACE || ration.steps_since_face < 4 * free.len() + 200 || ration.since_face < knob("FACE", 2.0) * cost {
+        let cost = face::nanoseconds(state, state.free).max(ration.last_face);
+        let patience = if self.iterations > CRAWLING * state.fit.len() { 1.0 } else { FACE_PATIENCE };
+        if state.free > LARGEST_FACE || ration.steps_since_face < 4 * state.free + 200 || ration.since_face < patience * cost {
             return Ok(false);
         }
+        let free: Vec<usize> = active.points.iter().flat_map(|&point| state.variables_of(point)).filter(|&k| state.is_free(k)).collect();
         ration.last_face = match face::descend(state, &free, if T::SINGLE { 1e-8 } else { 1e-14 }, 4.0 * ration.since_face) {
             Err(crate::Error::Memory { .. }) => f64::INFINITY,
             spent => spent?,

@@ -58,6 +58,12 @@ pub(super) struct State<'a> {
     pub quadratic: f64,
     /// Σ Δa² over the changes that were added to `fit` in f32.
     pub travel: f64,
+    /// Running totals, which spare each round a pass: the free variables, the non-zero a, pᵀv
+    /// and Σ a²·|diagonal|.
+    pub free: usize,
+    pub terms: usize,
+    linear: f64,
+    size: f64,
     /// Σ |v| at the start.
     mass: f64,
     mean_diagonal: f64,
@@ -84,10 +90,15 @@ impl<'a> State<'a> {
             diagonal,
             quadratic: 0.0,
             travel: 0.0,
+            free: 0,
+            terms: 0,
+            linear: problem.variables.iter().map(|variable| variable.linear * variable.value).sum(),
+            size: 0.0,
             mass: problem.variables.iter().map(|variable| variable.value.abs()).sum(),
             mean_diagonal,
         };
         (0..count).for_each(|point| state.update_reach(point));
+        state.free = (0..state.variables.len()).filter(|&k| state.is_free(k)).count();
         Ok(state)
     }
 
@@ -122,12 +133,15 @@ impl<'a> State<'a> {
     /// Moves variable k of `point`. A step that all but reaches a bound lands exactly on it.
     #[inline]
     pub(super) fn step(&mut self, point: usize, k: usize, change: f64) {
+        self.free -= usize::from(self.is_free(k));
         let (room, variable) = (self.room(k, change), &mut self.variables[k]);
+        self.linear += variable.linear * change;
         if room - change.abs() <= 4.0 * f64::EPSILON * variable.value.abs().max(change.abs()) {
             variable.value = if change > 0.0 { variable.upper } else { variable.lower };
         } else {
             variable.value += change;
         }
+        self.free += usize::from(self.is_free(k));
         self.update_reach(point);
     }
 
@@ -139,7 +153,10 @@ impl<'a> State<'a> {
     pub(super) fn take_changes(&mut self, points: &[usize]) -> (Vec<usize>, Vec<f64>) {
         let change = |&point: &usize| {
             let now: f64 = self.variables_of(point).map(|k| self.variables[k].value).sum();
-            now - std::mem::replace(&mut self.coefficients[point], now)
+            let before = std::mem::replace(&mut self.coefficients[point], now);
+            self.terms = self.terms + usize::from(now != 0.0) - usize::from(before != 0.0);
+            self.size += (now - before) * (now + before) * self.diagonal[point].abs();
+            now - before
         };
         let (places, changes) = nonzero(points.iter().map(change));
         (gather(points, &places), changes)
@@ -182,8 +199,7 @@ impl<'a> State<'a> {
 
     /// The size of the rounding errors of a gradient that is computed in f64.
     pub(super) fn rounding_floor(&self) -> f64 {
-        let terms = self.coefficients.iter().zip(&self.diagonal).map(|(a, entry)| a * a * entry.abs());
-        f64::EPSILON * (terms.sum::<f64>() * self.mean_diagonal).sqrt()
+        f64::EPSILON * (self.size.max(0.0) * self.mean_diagonal).sqrt()
     }
 
     pub(super) fn ridge(&self, point: usize) -> f64 {
@@ -207,7 +223,7 @@ impl<'a> State<'a> {
     }
 
     pub(super) fn objective(&self) -> f64 {
-        self.quadratic / 2.0 + self.variables.iter().map(|variable| variable.linear * variable.value).sum::<f64>()
+        self.quadratic / 2.0 + self.linear
     }
 
     /// For each group, the mean gradient of its free variables, or else the middle of its range.

@@ -1,0 +1,5 @@
+"""`python -m leansvm`"""
+
+from .cli import main
+
+raise SystemExit(main())
