@@ -41,8 +41,10 @@ pub use error::{Error, Result};
 pub use kernel::{Callable, Csr, Gamma, Input, Kernel, KernelKind, Points};
 pub use lp::Method;
 pub use model::{
-    Basis, Calibration, Category, ClassWeight, Classifier, Cost, Encoder, Estimator, FitOptions, HullBounds, HullDistance, HullSolver, Label, Labels, Lpr, Model, NearestPointSvc,
-    NearestPoints, NuLpr, NuSvc, NuSvr, OneClassSvm, QuantileLpr, Query, Regressor, Report, Scaling, Step, Svc, Svr, Table, Tube, Values, Warning,
+    Basis, Calibration, Category, ClassWeight, Classifier, Cost, Encoder, Estimator, FitOptions, HullBounds,
+    HullDistance, HullSolver, Label, Labels, Lpr, Model, NearestPointSvc, NearestPoints, NuLpr, NuSvc, NuSvr,
+    OneClassSvm, QuantileLpr, Query, Regressor, Report, Scaling, Step, Svc, Svr, Table, Tube, Values,
+    Warning,
 };
 pub use ndarray;
 pub use status::{Progress, Stage, Status};

@@ -52,7 +52,15 @@ class Programme:
         q = getattr(model, "quantile", None)
         sides = (costs, costs) if q is None else (q * costs, (1 - q) * costs)
         K = (model_gram(model, X) if K is None else K) * (weights > 0)
-        return cls(K, y, *sides, getattr(model, "epsilon", 0.0), basis, widths, getattr(model, "nu", 0) * costs @ widths)
+        return cls(
+            K,
+            y,
+            *sides,
+            getattr(model, "epsilon", 0.0),
+            basis,
+            widths,
+            getattr(model, "nu", 0) * costs @ widths,
+        )
 
     def objective(self, alpha, coefficients, width_coefficients):
         residual = self.y - self.K @ alpha - self.basis @ coefficients
@@ -80,7 +88,12 @@ class Programme:
         """The objective at HiGHS's solution, or None if HiGHS fails."""
         n, free = len(self.y), self.basis.shape[1]
         fit = np.c_[self.basis, self.K, -self.K]
-        A = np.block([[fit, self.widths, np.eye(n), np.zeros((n, n))], [-fit, self.widths, np.zeros((n, n)), np.eye(n)]])
+        A = np.block(
+            [
+                [fit, self.widths, np.eye(n), np.zeros((n, n))],
+                [-fit, self.widths, np.zeros((n, n)), np.eye(n)],
+            ]
+        )
         cost = np.r_[np.zeros(free), np.ones(2 * n), self.width_costs, self.above, self.below]
         bounds = [(None, None)] * free + [(0, None)] * (len(cost) - free)
         scale = abs(self.y).max() or 1.0
@@ -89,14 +102,20 @@ class Programme:
         result = linprog(cost, -A, rhs, bounds=bounds, options=tight)
         if result.status != 0:
             return None
-        coefficients, plus, minus, widths, _ = np.split(result.x * scale, np.cumsum([free, n, n, len(self.width_costs)]))
+        coefficients, plus, minus, widths, _ = np.split(
+            result.x * scale, np.cumsum([free, n, n, len(self.width_costs)])
+        )
         return self.objective(plus - minus, coefficients, np.maximum(widths, 0))
 
 
 def _violation(gradient, value, low, high):
     """By how much a variable that can fall has a greater gradient than one that can rise."""
     margin = 1e-11 * np.minimum(high - low, abs(value))
-    return max(gradient[value > low + margin].max(initial=-np.inf) - gradient[value < high - margin].min(initial=np.inf), 0)
+    return max(
+        gradient[value > low + margin].max(initial=-np.inf)
+        - gradient[value < high - margin].min(initial=np.inf),
+        0,
+    )
 
 
 def pair_problems(model, y, weights):
@@ -104,7 +123,9 @@ def pair_problems(model, y, weights):
     places, flip = np.searchsorted(model.classes_, y), -1 if len(model.classes_) == 2 else 1
     for (i, j), intercept in zip(combinations(range(len(model.classes_)), 2), model.intercept_, strict=True):
         coefficients = np.zeros(len(y))
-        coefficients[model.support_] = np.where(places[model.support_] == i, model.dual_coef_[j - 1], model.dual_coef_[i])
+        coefficients[model.support_] = np.where(
+            places[model.support_] == i, model.dual_coef_[j - 1], model.dual_coef_[i]
+        )
         rows = np.flatnonzero(np.isin(places, (i, j)) & (weights > 0))
         yield rows, np.where(places[rows] == i, 1.0, -1.0), flip * coefficients[rows], flip * intercept
 
@@ -118,27 +139,39 @@ def kkt_violation(model, K, y=None, weights=None):
     if hasattr(model, "classes_"):
         weights = weights * model.class_weight_[np.searchsorted(model.classes_, y)]
         pairs = pair_problems(model, y, weights)
-        return max(_pair_violation(model, K[np.ix_(rows, rows)], signs, a, weights[rows]) for rows, signs, a, _ in pairs)
+        return max(
+            _pair_violation(model, K[np.ix_(rows, rows)], signs, a, weights[rows])
+            for rows, signs, a, _ in pairs
+        )
     a = np.zeros(len(K))
     a[model.support_] = model.dual_coef_[0]
     assert not a[weights == 0].any()
     keep = weights > 0
     fit, a, weights = (K @ a)[keep], a[keep], weights[keep]
     if isinstance(model, leansvm.OneClassSVM):
-        assert np.isclose(a.sum(), model.nu * weights.sum(), rtol=1e-9) and (a >= 0).all() and (a <= weights).all()
+        assert (
+            np.isclose(a.sum(), model.nu * weights.sum(), rtol=1e-9)
+            and (a >= 0).all()
+            and (a <= weights).all()
+        )
         return _violation(fit, a, 0 * a, weights)
     box, residual = model.C * weights, fit - y[keep]
     assert abs(a.sum()) <= 1e-9 * box.sum() and (abs(a) <= box * (1 + 1e-12)).all()
     if isinstance(model, leansvm.NuSVR):
         spare = model.nu * box.sum() - abs(a).sum()
         assert spare >= -1e-9 * box.sum()
-        edges = [_violation(residual, np.clip(a, low, high), low, high) for low, high in ((0 * box, box), (-box, 0 * box))]
+        edges = [
+            _violation(residual, np.clip(a, low, high), low, high)
+            for low, high in ((0 * box, box), (-box, 0 * box))
+        ]
         if spare <= 1e-9 * box.sum():
             return max(edges)
         # Mass that stands on both edges closes the tube, and each edge has its own tolerance.
         return _violation(residual, a, -box, box) / 2
     gradient = np.r_[residual + model.epsilon, residual - model.epsilon]
-    return _violation(gradient, np.r_[np.maximum(a, 0), np.minimum(a, 0)], np.r_[0 * box, -box], np.r_[box, 0 * box])
+    return _violation(
+        gradient, np.r_[np.maximum(a, 0), np.minimum(a, 0)], np.r_[0 * box, -box], np.r_[box, 0 * box]
+    )
 
 
 def _pair_violation(model, K, signs, a, weights):

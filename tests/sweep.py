@@ -1,6 +1,6 @@
 """Seeded random problems, each checked against HiGHS or the optimality conditions in float64.
 
-    python tests/sweep.py [COUNT [FIRST_SEED]]
+python tests/sweep.py [COUNT [FIRST_SEED]]
 """
 
 import sys
@@ -15,7 +15,16 @@ from oracles import KERNELS, Programme, kkt_violation, model_gram
 
 import leansvm
 
-MODELS = ["NuLPR"] * 4 + ["LPR", "QuantileLPR", "SVC", "NuSVC", "NearestPointSVC", "SVR", "NuSVR", "OneClassSVM"]
+MODELS = ["NuLPR"] * 4 + [
+    "LPR",
+    "QuantileLPR",
+    "SVC",
+    "NuSVC",
+    "NearestPointSVC",
+    "SVR",
+    "NuSVR",
+    "OneClassSVM",
+]
 #: No problem of these sizes should take nearly this long.
 HANG_SECONDS = 60
 
@@ -64,7 +73,9 @@ def make_problem(seed):
         "quantile": rng.uniform(0.05, 0.95),
     }
     if choices["kernel"] in ("rbf", "power_exponential"):
-        choices["gamma"] = log_uniform(rng, 0.03, 10) / (X.var(axis=0).sum() or 1) ** (1 if choices["kernel"] == "rbf" else choices["power"] / 2)
+        choices["gamma"] = log_uniform(rng, 0.03, 10) / (X.var(axis=0).sum() or 1) ** (
+            1 if choices["kernel"] == "rbf" else choices["power"] / 2
+        )
     if linear:
         choices["solver"] = "interior-point" if rng.random() < 0.2 else "auto"
         choices["basis"] = "linear" if rng.random() < 0.15 else None
@@ -75,7 +86,12 @@ def make_problem(seed):
         y[:2] = 0, 1
         totals = np.bincount(y, weights)
         choices["nu"] *= 2 * totals[totals > 0].min() / (totals[totals > 0].min() + totals.max())
-    return model.set_params(**{key: choices[key] for key in model.get_params() if key in choices}), X, y, weights
+    return (
+        model.set_params(**{key: choices[key] for key in model.get_params() if key in choices}),
+        X,
+        y,
+        weights,
+    )
 
 
 def spread(y, weights):
@@ -93,7 +109,9 @@ def check_linear_programme(model, X, y, weights):
         size = size + abs(X) @ abs(model.basis_coef_)
     rounding = 1e-14 * costs * (size.max() + spread(y, weights))
     assert abs(primal - model.objective_) <= 1e-9 * primal + rounding, "objective_ is not the objective"
-    assert primal - dual <= 1.001 * model.duality_gap_ * primal + 1e-9 * primal + rounding, "the gap is larger than claimed"
+    assert primal - dual <= 1.001 * model.duality_gap_ * primal + 1e-9 * primal + rounding, (
+        "the gap is larger than claimed"
+    )
     if (highs := programme.highs()) is not None:
         assert dual <= highs * (1 + 1e-8) + rounding, "the lower bound is above HiGHS's objective"
         assert model.status_ != "optimal" or primal <= highs * (1 + model.tol) + rounding, "HiGHS is better"
@@ -105,7 +123,11 @@ def check_quadratic_programme(model, X, y, weights):
     one_class = isinstance(model, leansvm.OneClassSVM)
     # The linear kernel's problem is the same on centred data, where NumPy can check it accurately.
     K = model_gram(model, X - X.mean(axis=0) if model.kernel == "linear" and not one_class else X)
-    unit = min(1.5 * spread(y, weights), model.C * weights[weights > 0].mean()) if hasattr(model, "epsilon_") else 1
+    unit = (
+        min(1.5 * spread(y, weights), model.C * weights[weights > 0].mean())
+        if hasattr(model, "epsilon_")
+        else 1
+    )
     if one_class:
         unit = weights[weights > 0].mean() * max(1, 1e-4 * abs(np.diag(K)[weights > 0]).mean())
     if hasattr(model, "epsilon_") and not np.ptp(y[weights > 0]):
@@ -123,7 +145,9 @@ def run(seed):
             warnings.simplefilter("ignore")
             model.fit(X, y, sample_weight=weights)
         assert time.perf_counter() - start < HANG_SECONDS, "too slow"
-        (check_linear_programme if hasattr(model, "multipliers_") else check_quadratic_programme)(model, X, y, weights)
+        (check_linear_programme if hasattr(model, "multipliers_") else check_quadratic_programme)(
+            model, X, y, weights
+        )
         assert np.isfinite(getattr(model, "decision_function", model.predict)(X)).all()
     except BaseException as error:  # A panic is not an Exception.
         if isinstance(error, KeyboardInterrupt):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, ClassVar, Self
@@ -45,7 +45,9 @@ def vector(values: Any, name: str) -> Array:
 def row_weights(sample_weight: Any, rows: int) -> Array | None:
     if sample_weight is None:
         return None
-    return vector(np.full(rows, sample_weight) if np.isscalar(sample_weight) else sample_weight, "sample_weight")
+    return vector(
+        np.full(rows, sample_weight) if np.isscalar(sample_weight) else sample_weight, "sample_weight"
+    )
 
 
 def require_targets(estimator: BaseEstimator, y: Any) -> None:
@@ -81,7 +83,9 @@ class KernelMachine(BaseEstimator):
     gamma_: float
 
     def _store(self, arguments: dict[str, Any]) -> None:
-        vars(self).update((name, value) for name, value in arguments.items() if name not in ("self", "__class__"))
+        vars(self).update(
+            (name, value) for name, value in arguments.items() if name not in ("self", "__class__")
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -108,8 +112,11 @@ class KernelMachine(BaseEstimator):
             self._function = self.kernel if callable(self.kernel) else None
             if self._function:
                 self.support_vectors_ = _bridge.take(X, self.support_)
-            warn(record.header["report"], type(self).__name__, stacklevel=2)
+            warn(self._warnings(), type(self).__name__, stacklevel=2)
         return self
+
+    def _warnings(self) -> list[dict[str, Any]]:
+        return self._record.header["report"]["warnings"]
 
     def _core_params(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _parameter_names(type(self))}
@@ -183,6 +190,20 @@ class KernelMachine(BaseEstimator):
         if not self.__sklearn_is_fitted__() or self._record.estimator[1]["kernel"] != "linear":
             raise AttributeError("coef_ is only available after a fit with the linear kernel")
         return csr_matrix(self._pair_coefficients()) @ self.support_vectors_
+
+
+class TubeMixin:
+    """For a regressor that has a tube."""
+
+    _query: Callable[[str, Any], Array]
+
+    def predict_tube(self, X: Any) -> Array:
+        """The tube's lower and upper edge, of shape (n, 2).
+
+        The tube describes the training loss and holds fewer new rows than training rows. It is
+        not a prediction interval: `IntervalRegressor` gives those.
+        """
+        return self._query("tube", X)
 
 
 def labels_json(classes: Array) -> str:

@@ -29,7 +29,9 @@ class PairwiseClassifier(ClassifierMixin, QuadraticProgramme):
     def _data(self, X: Any, y: Any) -> dict[str, Any]:
         require_targets(self, y)
         if self.decision_function_shape not in ("ovr", "ovo"):
-            raise ValueError(f'decision_function_shape must be "ovr" or "ovo", got {self.decision_function_shape!r}')
+            raise ValueError(
+                f'decision_function_shape must be "ovr" or "ovo", got {self.decision_function_shape!r}'
+            )
         if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iubU"):
             y = column_or_1d(y, warn=True)
             assert_all_finite(y, input_name="y")
@@ -46,7 +48,9 @@ class PairwiseClassifier(ClassifierMixin, QuadraticProgramme):
         if isinstance(self.class_weight, Mapping):
             # Python's equality decides which class a key names: 1, 1.0 and True are one label.
             classes = {label: plain(label) for label in self.classes_}
-            params["class_weight"] = [(classes.get(key, key), value) for key, value in self.class_weight.items()]
+            params["class_weight"] = [
+                (classes.get(key, key), value) for key, value in self.class_weight.items()
+            ]
         return params
 
     def _adopt(self, record: Record) -> None:

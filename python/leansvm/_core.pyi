@@ -9,7 +9,9 @@ _Record: TypeAlias = tuple[str, dict[str, _Array]]
 _Matrix: TypeAlias = (
     _Array | tuple[int, _Array, _Array, _Array] | tuple[int, int, Callable[[_Array, _Array], _Array]]
 )
-_Resources: TypeAlias = tuple[int | None, float | None, float | None, Callable[[str], None] | None, Callable[[], bool] | None]
+_Resources: TypeAlias = tuple[
+    int | None, float | None, float | None, Callable[[str], None] | None, Callable[[], bool] | None
+]
 
 __all__ = [
     "Model",

@@ -77,4 +77,6 @@ def _cells(column: Any) -> Any:
         return values.astype(np.float64)
     if any(isinstance(value, str) for value in values):
         return [value if isinstance(value, str) else None for value in values.tolist()]
-    return np.array([value if isinstance(value, Real | np.bool_) else np.nan for value in values], dtype=np.float64)
+    return np.array(
+        [value if isinstance(value, Real | np.bool_) else np.nan for value in values], dtype=np.float64
+    )

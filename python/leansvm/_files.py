@@ -52,12 +52,17 @@ def write(model: Any, path: str | PathLike[str], notes: dict[str, Any]) -> None:
 def _simple(params: dict[str, Any]) -> dict[str, Any]:
     """The parameters that are data. Objects, such as a splitter, return to their defaults."""
     kinds = (type(None), str, int, float, np.number, np.bool_)
-    simple = {name: value for name, value in params.items() if isinstance(value, kinds) or name in ("Cs", "gammas")}
+    simple = {
+        name: value for name, value in params.items() if isinstance(value, kinds) or name in ("Cs", "gammas")
+    }
     return {name: _bridge.plain(value) for name, value in simple.items()}
 
 
 def _search_column(values: Any) -> list[Any]:
-    return [json.loads(_bridge.dumps(value)) if isinstance(value, dict) else _bridge.plain(value) for value in values]
+    return [
+        json.loads(_bridge.dumps(value)) if isinstance(value, dict) else _bridge.plain(value)
+        for value in values
+    ]
 
 
 def _classes(labels: list[Any], notes: dict[str, Any]) -> Any:
@@ -75,7 +80,9 @@ def load(path: str | PathLike[str]) -> Any:
     try:
         model: Any = _machine(record.replace(encoder=None, calibration=None), notes)
         if header["encoder"]:
-            model = Pipeline([("encoder", Encoder(header["encoder"], notes.get("named", True))), ("model", model)])
+            model = Pipeline(
+                [("encoder", Encoder(header["encoder"], notes.get("named", True))), ("model", model)]
+            )
         return _with_intervals(model, header["calibration"], notes) if header["calibration"] else model
     except (AttributeError, KeyError, TypeError) as error:
         raise ValueError(f"cannot read the model: its notes are damaged ({error})") from error
@@ -84,7 +91,11 @@ def load(path: str | PathLike[str]) -> Any:
 def _machine(record: Record, notes: dict[str, Any]) -> KernelMachine:
     name, params = record.estimator
     kind = NuLPRCV if "search" in notes else getattr(leansvm, name)
-    params = params | notes.get("params", {}) | {"max_iter": -1 if params["max_iter"] is None else params["max_iter"]}
+    params = (
+        params
+        | notes.get("params", {})
+        | {"max_iter": -1 if params["max_iter"] is None else params["max_iter"]}
+    )
     if params.get("C") == "inf":
         params["C"] = np.inf
     if isinstance(params.get("class_weight"), list):
@@ -104,7 +115,9 @@ def _machine(record: Record, notes: dict[str, Any]) -> KernelMachine:
 
 def _with_intervals(model: Any, calibration: dict[str, float], notes: dict[str, Any]) -> IntervalRegressor:
     saved = notes.get("intervals", {"params": {}, "rows": 0})
-    intervals = IntervalRegressor(**saved["params"] | {"estimator": clone(model), "coverage": calibration["coverage"]})
+    intervals = IntervalRegressor(
+        **saved["params"] | {"estimator": clone(model), "coverage": calibration["coverage"]}
+    )
     intervals.estimator_, intervals._columns, intervals.n_calibration_ = model, None, saved["rows"]
     intervals.scale_, intervals.floor_ = calibration["scale"], calibration["floor"]
     return intervals

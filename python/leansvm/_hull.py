@@ -79,7 +79,7 @@ def hull_distance(
         first, second = _bridge.matrix(_stack(A, B) if given else A), None if given else _bridge.matrix(B)
     found = json.loads(_core.hull_distance(params, first, second, _bridge.length(A), resources))
     report = found["report"]
-    warn(report, "hull_distance", stacklevel=2)
+    warn(report["warnings"], "hull_distance", stacklevel=2)
     return HullDistance(
         **found["bounds"],
         separable=found["separable"],

@@ -20,10 +20,16 @@ from ._bridge import Array
 from ._lp import NuLPR
 
 #: The floor under the tube, as a fraction of the mean training error.
-_FLOOR = 0.25
+_FLOOR = 0.3
+#: The default tube's ν. An edge near the interval's own end needs the least stretching.
+_NU = 0.15
 #: The default share of the rows that calibrates, up to a count that pins the coverage to ±0.7%.
 _CALIBRATION_SHARE = 0.2
 _ENOUGH_ROWS = 2000
+
+
+def default_estimator() -> NuLPR:
+    return NuLPR(nu=_NU, tube="kernel")
 
 
 class IntervalRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
@@ -39,7 +45,7 @@ class IntervalRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
     Parameters
     ----------
     estimator : regressor, Pipeline or None
-        None is `NuLPR(tube="kernel")`. A `FrozenEstimator` is not refitted, and every row
+        None is `NuLPR(nu=0.15, tube="kernel")`. A `FrozenEstimator` is not refitted, and every row
         calibrates: they must be rows that it has not seen.
     coverage : float in (0, 1)
     calibration_size : float, int or None
@@ -67,7 +73,7 @@ class IntervalRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         self.random_state = random_state
 
     def _unfitted(self) -> Any:
-        return NuLPR(tube="kernel") if self.estimator is None else clone(self.estimator)
+        return default_estimator() if self.estimator is None else clone(self.estimator)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

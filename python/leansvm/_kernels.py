@@ -40,6 +40,10 @@ def kernel_matrix(
     precision = np.result_type(X.dtype, Y.dtype) if dtype is None else np.dtype(dtype)
     if precision not in _bridge.FLOATS:
         raise ValueError(f"dtype must be float32 or float64, got {precision}")
-    params = _bridge.dumps({"kernel": kernel, "gamma": gamma, "degree": degree, "coef0": coef0, "power": power})
+    params = _bridge.dumps(
+        {"kernel": kernel, "gamma": gamma, "degree": degree, "coef0": coef0, "power": power}
+    )
     resources = _bridge.resources(n_jobs, memory_limit)
-    return _core.kernel_matrix(params, _bridge.matrix(X), _bridge.matrix(Y), precision == np.float32, resources)
+    return _core.kernel_matrix(
+        params, _bridge.matrix(X), _bridge.matrix(Y), precision == np.float32, resources
+    )

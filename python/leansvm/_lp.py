@@ -8,7 +8,7 @@ from typing import Any
 from sklearn.base import RegressorMixin, clone
 
 from . import _bridge, _core
-from ._base import KernelMachine
+from ._base import KernelMachine, TubeMixin
 from ._bridge import Array, KernelFunction
 from ._record import Record
 
@@ -68,19 +68,7 @@ class LinearProgramme(RegressorMixin, KernelMachine):
         return self._query("values", X)
 
 
-class TubeProgramme(LinearProgramme):
-    """A linear-programming regressor that has a tube."""
-
-    def predict_tube(self, X: Any) -> Array:
-        """The tube's lower and upper edge, of shape (n, 2).
-
-        The tube describes the training loss and holds fewer new rows than training rows. It is
-        not a prediction interval: `IntervalRegressor` gives those.
-        """
-        return self._query("tube", X)
-
-
-class NuLPR(TubeProgramme):
+class NuLPR(TubeMixin, LinearProgramme):
     """ν-LPR: sparse kernel regression that tunes its own error tube.
 
     With f(x) = Σⱼ αⱼ k(xⱼ, x) + b, it minimises Σ|αⱼ| + C Σ wᵢ (max(0, |yᵢ − f(xᵢ)| − ε) + νε)
@@ -161,7 +149,7 @@ class NuLPR(TubeProgramme):
         self._store(locals())
 
 
-class LPR(TubeProgramme):
+class LPR(TubeMixin, LinearProgramme):
     """ε-LPR: sparse kernel regression with a tube of fixed half-width `epsilon`.
 
     It minimises Σ|αⱼ| + C Σ wᵢ max(0, |yᵢ − f(xᵢ)| − ε). The other parameters and the attributes

@@ -65,7 +65,9 @@ def deployable(model: Any) -> tuple[KernelMachine, Record]:
             calibration = {"coverage": float(model.coverage), "scale": model.scale_, "floor": model.floor_}
             model = model.estimator_
         else:
-            raise ValueError(f"{type(model).__name__} cannot be saved or exported: it is not a leansvm estimator")
+            raise ValueError(
+                f"{type(model).__name__} cannot be saved or exported: it is not a leansvm estimator"
+            )
     check_is_fitted(model)
     for name, function in {"kernel": model._function, **getattr(model, "_given", {})}.items():
         if function is not None:
@@ -94,12 +96,18 @@ def _encoder(steps: list[Any], names: Any) -> dict[str, Any]:
     for feature in features:
         scaling, group = {"offset": feature.offset, "scale": feature.scale}, feature.categories
         if group is None:
-            specs.append({"number": {"column": feature.column, "fill": _category(feature.fill), "scaling": scaling}})
+            specs.append(
+                {"number": {"column": feature.column, "fill": _category(feature.fill), "scaling": scaling}}
+            )
         else:
             # Indicators of one column that stand together, in order, are one step.
             if last is None or last.categories is not group or last.category >= feature.category:
                 categories = [[_category(value), None] for value in group.values]
-                common = {"column": group.column, "fill": _category(group.fill), "refuse_unknown": group.refuse_unknown}
+                common = {
+                    "column": group.column,
+                    "fill": _category(group.fill),
+                    "refuse_unknown": group.refuse_unknown,
+                }
                 specs.append({"one_hot": common | {"categories": categories}})
             specs[-1]["one_hot"]["categories"][feature.category][1] = scaling
         last = feature
@@ -170,7 +178,9 @@ def _by_column(step: Any, features: list[_Feature]) -> list[_Feature]:
 
 
 def _imputed(step: Any, features: list[_Feature]) -> list[_Feature]:
-    if step.add_indicator or (isinstance(step.missing_values, str | Real) and _category(step.missing_values) is not None):
+    if step.add_indicator or (
+        isinstance(step.missing_values, str | Real) and _category(step.missing_values) is not None
+    ):
         _refuse(step, " with add_indicator or a missing value other than NaN")
     result = []
     for feature, statistic in zip(features, step.statistics_, strict=True):

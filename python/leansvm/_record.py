@@ -53,9 +53,9 @@ def points(arrays: dict[str, Array], name: str, columns: int) -> Any:
     return csr_matrix((data, indices, indptr), shape=(len(indptr) - 1, columns))
 
 
-def warn(report: dict[str, Any], name: str, stacklevel: int) -> None:
+def warn(found: list[dict[str, Any]], name: str, stacklevel: int) -> None:
     """Raises the core's warnings as Python's."""
-    for warning in report["warnings"]:
+    for warning in found:
         from sklearn.exceptions import ConvergenceWarning
 
         category = ConvergenceWarning if warning["convergence"] else UserWarning

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from itertools import product
+from itertools import product, repeat
+from numbers import Real
 from threading import Event
 from typing import Any, Self
 
@@ -14,9 +15,9 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 
 from . import _bridge, _core
-from ._base import all_or_nothing, require_targets, row_weights, vector
+from ._base import TubeMixin, all_or_nothing, require_targets, row_weights, vector
 from ._bridge import Array, KernelFunction
-from ._lp import Functions, NuLPR, TubeProgramme
+from ._lp import Functions, LinearProgramme, NuLPR
 
 _DEFAULT_CS = (0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 #: Multiples of gamma="scale".
@@ -24,7 +25,14 @@ _DEFAULT_GAMMAS = (0.1, 0.3, 1.0, 3.0)
 _SEARCH_PARAMETERS = ("Cs", "gammas", "cv", "scoring")
 
 
-class NuLPRCV(TubeProgramme):
+class _PathLPR(NuLPR):
+    """A grid is meant to hold bad values, so its fits warn only of a missed tolerance."""
+
+    def _warnings(self) -> list[dict[str, Any]]:
+        return [warning for warning in super()._warnings() if warning["convergence"]]
+
+
+class NuLPRCV(TubeMixin, LinearProgramme):
     """`NuLPR` with C and gamma chosen by cross-validation, along warm-started paths of rising C.
 
     On a given grid it picks what `GridSearchCV` picks.
@@ -83,7 +91,11 @@ class NuLPRCV(TubeProgramme):
         self._store(locals())
 
     def fit(
-        self, X: Any, y: ArrayLike | None, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+        self,
+        X: Any,
+        y: ArrayLike | None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Search the grid, then fit all rows. The weights apply to the fits and to the scores."""
         with all_or_nothing(self):
@@ -95,13 +107,19 @@ class NuLPRCV(TubeProgramme):
             uses_gamma = not callable(self.kernel) and self.kernel not in ("linear", "precomputed")
             default_gammas = [scale * factor for factor in _DEFAULT_GAMMAS] if uses_gamma else ["scale"]
             Cs, gammas = _grid("Cs", self.Cs, _DEFAULT_CS), _grid("gammas", self.gammas, default_gammas)
-            scores = self._scores(rows, targets, weights, groups, Cs, gammas).reshape(len(Cs) * len(gammas), -1)
+            scores = self._scores(rows, targets, weights, groups, Cs, gammas).reshape(
+                len(Cs) * len(gammas), -1
+            )
             params = [{"C": C, "gamma": gamma} for C, gamma in product(Cs, gammas)]
             self._choose(params, scores.mean(axis=1), scores.std(axis=1))
             return super().fit(X, y, sample_weight)
 
     def _choose(self, params: list[dict[str, Any]], means: Array, deviations: Array) -> None:
-        self.cv_results_: dict[str, Any] = {"params": params, "mean_test_score": means, "std_test_score": deviations}
+        self.cv_results_: dict[str, Any] = {
+            "params": params,
+            "mean_test_score": means,
+            "std_test_score": deviations,
+        }
         if np.isnan(means).all():
             raise ValueError("every cross-validation score is NaN: the folds have too few samples")
         self.best_params_, self.best_score_ = params[np.nanargmax(means)], float(np.nanmax(means))
@@ -115,9 +133,11 @@ class NuLPRCV(TubeProgramme):
 
     def _regressor(self, **changes: Any) -> NuLPR:
         params = self.get_params(deep=False)
-        return NuLPR(**{name: params[name] for name in params if name not in _SEARCH_PARAMETERS} | changes)
+        return _PathLPR(**{name: params[name] for name in params if name not in _SEARCH_PARAMETERS} | changes)
 
-    def _scores(self, X: Any, y: Array, weights: Array | None, groups: Any, Cs: list[Any], gammas: list[Any]) -> Array:
+    def _scores(
+        self, X: Any, y: Array, weights: Array | None, groups: Any, Cs: list[Any], gammas: list[Any]
+    ) -> Array:
         """The score of each C, gamma and fold. Paths run side by side, which suits cores best."""
         folds = list(check_cv(self.cv).split(X, y, groups))
         scorer, cancelled = check_scoring(self._regressor(), self.scoring), Event()
@@ -128,30 +148,45 @@ class NuLPRCV(TubeProgramme):
             features = X[np.ix_(rows, train)] if self.kernel == "precomputed" else _bridge.take(X, rows)
             return features, y[rows], {} if weights is None else {"sample_weight": weights[rows]}
 
-        def path(gamma: Any, train: Array, test: Array) -> Iterator[tuple[float, bool]]:
-            """Each C's score, and whether its model is still sparse."""
-            model = self._regressor(gamma=gamma, warm_start=True, n_jobs=threads // workers, verbose=0)
-            for C in sorted(Cs):
-                (X_train, y_train, fit), (X_test, y_test, score) = part(train, train), part(test, train)
-                with _bridge.cancelled_by(cancelled):
-                    terms = len(model.set_params(C=C).fit(X_train, y_train, **fit).support_)
-                yield scorer(model, X_test, y_test, **score), terms < min(len(train) / 4, 2000)
-
         scores = np.full((len(Cs), len(gammas), len(folds)), np.nan)
-        paths = {column: [path(gamma, *fold) for fold in folds] for column, gamma in enumerate(gammas)}
-        best = np.full(len(gammas), -np.inf)
+        settings = {"warm_start": True, "n_jobs": threads // workers, "verbose": 0}
+        # Large gammas go first, because their paths are the longest.
+        order = sorted(
+            range(len(gammas)), key=lambda column: -gammas[column] if isinstance(gammas[column], Real) else 0
+        )
+        models = {
+            (column, fold): self._regressor(gamma=gammas[column], **settings)
+            for column in order
+            for fold in range(len(folds))
+        }
+
+        def advance(path: tuple[int, int], rows: Array) -> bool:
+            """Scores one path at some Cs. Returns whether its model is still sparse."""
+            (column, fold), model = path, models[path]
+            train, test = folds[fold]
+            (X_train, y_train, fit), (X_test, y_test, score) = part(train, train), part(test, train)
+            with _bridge.cancelled_by(cancelled):
+                for row in rows:
+                    model.set_params(C=Cs[row]).fit(X_train, y_train, **fit)
+                    scores[row, column, fold] = value = scorer(model, X_test, y_test, **score)
+                    if self.verbose:
+                        print(
+                            f"[NuLPRCV] C {Cs[row]:<6g} gamma {model.gamma_:<9.3g} fold {fold}  score {value:.5f}"
+                        )
+            return len(model.support_) < min(len(train) / 4, 2000)
+
+        # The default paths advance one C at a time, so that they can end early.
+        rising = np.argsort(Cs, kind="stable")
         with ThreadPoolExecutor(workers) as pool:
             try:
-                for row in np.argsort(Cs, kind="stable"):
-                    steps = {column: [pool.submit(next, fold) for fold in paths[column]] for column in paths}
-                    for column, futures in steps.items():
-                        scores[row, column], sparse = zip(*(future.result() for future in futures), strict=True)
-                        mean = scores[row, column].mean()
-                        if self.verbose:
-                            print(f"[NuLPRCV] C {Cs[row]:<8g} gamma {gammas[column]!s:<22} score {mean:.5f}", flush=True)
-                        if self.Cs is None and (mean < best[column] or not all(sparse)):
-                            del paths[column]
-                        best[column] = mean
+                for rows in rising[:, None] if self.Cs is None else [rising]:
+                    sparse = dict(zip(models, pool.map(advance, models, repeat(rows)), strict=True))
+                    means = scores.mean(axis=2)
+                    ended = {
+                        column for column, _ in models if (means[:, column] > means[rows[-1], column]).any()
+                    }
+                    ended |= {column for (column, _), still in sparse.items() if not still}
+                    models = {path: model for path, model in models.items() if path[0] not in ended}
             finally:
                 cancelled.set()
                 pool.shutdown(cancel_futures=True)
@@ -161,4 +196,6 @@ class NuLPRCV(TubeProgramme):
 def _grid(name: str, given: Any, default: Iterable[Any]) -> list[Any]:
     if given is not None and (isinstance(given, str) or not np.iterable(given) or not len(given)):
         raise ValueError(f"{name} must be None or a sequence of values, got {given!r}")
+    if name == "Cs" and given is not None and not all(isinstance(C, Real) for C in given):
+        raise ValueError(f"Cs must hold numbers, got {given!r}")
     return list(default if given is None else given)

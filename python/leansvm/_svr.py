@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import OutlierMixin, RegressorMixin
 
-from ._base import KernelMachine
+from ._base import KernelMachine, TubeMixin
 from ._bridge import Array, KernelFunction
 from ._record import Record
 
@@ -23,7 +23,7 @@ class QuadraticProgramme(KernelMachine):
         self.optimality_gap_: float = record.header["report"]["gap"]
 
 
-class SupportVectorRegressor(RegressorMixin, QuadraticProgramme):
+class SupportVectorRegressor(TubeMixin, RegressorMixin, QuadraticProgramme):
     """What `SVR` and `NuSVR` share."""
 
     def _adopt(self, record: Record) -> None:

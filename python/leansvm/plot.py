@@ -91,7 +91,15 @@ def decision_boundary(model: Any, X: Any, y: Any = None, ax: Axes | None = None)
     if len(classes) == 2:
         levels = {-1: "--", 0: "-", 1: "--"} if hasattr(model, "classes_") else {0: "-"}
         decisions = model.decision_function(grid).reshape(across.shape)
-        ax.contour(across, up, decisions, list(levels), colors="black", linestyles=list(levels.values()), linewidths=1)
+        ax.contour(
+            across,
+            up,
+            decisions,
+            list(levels),
+            colors="black",
+            linestyles=list(levels.values()),
+            linewidths=1,
+        )
     labels = model.predict(X) if y is None else np.asarray(y)
     for label, colour in zip(classes, colours, strict=True):
         ax.scatter(*points[labels == label].T, s=14, color=colour, label=_literal(label))
@@ -105,9 +113,13 @@ def convergence(model: Any, ax: Axes | None = None) -> Axes:
     ax = _axes(ax)
     while isinstance(model, Pipeline | IntervalRegressor):
         model = model[-1] if isinstance(model, Pipeline) else model.estimator_
-    history = sorted(model.history if hasattr(model, "history") else model.history_, key=lambda line: line["stage"])
+    history = sorted(
+        model.history if hasattr(model, "history") else model.history_, key=lambda line: line["stage"]
+    )
     for stage, lines in groupby(history, key=lambda line: line["stage"]):
-        points = np.array([(line["iteration"], line["gap"]) for line in lines if line["gap"] < 1e100]).reshape(-1, 2)
+        points = np.array(
+            [(line["iteration"], line["gap"]) for line in lines if line["gap"] < 1e100]
+        ).reshape(-1, 2)
         ax.semilogy(points[:, 0], np.maximum(points[:, 1], 1e-16), marker=".", label=stage.replace("_", " "))
     if hasattr(model, "tol"):
         ax.axhline(model.tol, color=_GREY, linestyle="--", label="tol")
@@ -123,13 +135,20 @@ def predictions(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
         from sklearn.metrics import ConfusionMatrixDisplay
 
         names = [_literal(label) for label in np.union1d(y, predicted)]
-        ConfusionMatrixDisplay.from_predictions(y, predicted, display_labels=names, ax=ax, cmap="Blues", colorbar=False)
+        ConfusionMatrixDisplay.from_predictions(
+            y, predicted, display_labels=names, ax=ax, cmap="Blues", colorbar=False
+        )
         return ax
     if isinstance(model, IntervalRegressor):
         order = np.argsort(predicted)
         band = model.predict_interval(X)[order].T
         ax.vlines(predicted[order], *band, color=_BLUE, alpha=0.15, label=f"{model.coverage:.0%} interval")
-    ax.plot([predicted.min(), predicted.max()], [predicted.min(), predicted.max()], color=_BLUE, label="prediction")
+    ax.plot(
+        [predicted.min(), predicted.max()],
+        [predicted.min(), predicted.max()],
+        color=_BLUE,
+        label="prediction",
+    )
     ax.scatter(predicted, y, s=10, color="black", zorder=3, label="target")
     ax.set(xlabel="predicted", ylabel="observed")
     ax.legend(fontsize="small")

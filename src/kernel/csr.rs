@@ -30,7 +30,10 @@ impl Csr {
             row.extend((span[0]..span[1]).map(|k| (indices[k], values[k])));
             row.sort_by_key(|entry| entry.0);
             if let Some((column, _)) = row.last().filter(|entry| entry.0 >= columns) {
-                return Err(invalid("X", format!("has an entry in column {column}, but only {columns} columns")));
+                return Err(invalid(
+                    "X",
+                    format!("has an entry in column {column}, but only {columns} columns"),
+                ));
             }
             let repeats = row.chunk_by(|a, b| a.0 == b.0);
             matrix.push(repeats.map(|same| (same[0].0, same.iter().map(|entry| entry.1).sum())));

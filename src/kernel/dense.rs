@@ -22,7 +22,9 @@ pub(super) fn fill<T: Real>(
 ) {
     match (depth, direct) {
         (0, _) => tile.fill(T::default()),
-        (_, true) => dispatch!(level, simd => fill_lanes::<_, T, true>(simd, depth, strips, groups, tile, width)),
+        (_, true) => {
+            dispatch!(level, simd => fill_lanes::<_, T, true>(simd, depth, strips, groups, tile, width))
+        }
         _ => dispatch!(level, simd => fill_lanes::<_, T, false>(simd, depth, strips, groups, tile, width)),
     }
 }
@@ -133,7 +135,8 @@ fn fold_block<S: Simd, T: Real, const VECTORS: usize>(
     let lanes = Lanes::<T, S>::LEN;
     let mut sums = [Lanes::<T, S>::splat(simd, T::default()); VECTORS];
     for (c, &weight) in weights.iter().enumerate() {
-        let (row, weight) = (&tile[c * width + first..][..VECTORS * lanes], Lanes::<T, S>::splat(simd, weight));
+        let (row, weight) =
+            (&tile[c * width + first..][..VECTORS * lanes], Lanes::<T, S>::splat(simd, weight));
         for (v, sum) in sums.iter_mut().enumerate() {
             *sum = Lanes::<T, S>::from_slice(simd, &row[v * lanes..][..lanes]).mul_add(weight, *sum);
         }

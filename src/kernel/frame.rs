@@ -70,7 +70,8 @@ impl Frame {
                 frame.head(centres, i, false, &mut row);
                 row.iter().enumerate().for_each(|(j, &value)| by_feature[j * sample.len() + k] = value);
             }
-            let median = |values: &mut [f64]| *values.select_nth_unstable_by(sample.len() / 2, f64::total_cmp).1;
+            let median =
+                |values: &mut [f64]| *values.select_nth_unstable_by(sample.len() / 2, f64::total_cmp).1;
             frame.origin = by_feature.chunks_mut(sample.len()).map(median).collect();
         }
         let all: Vec<usize> = (0..centres.rows()).collect();
@@ -88,7 +89,8 @@ impl Frame {
             _ => function.is_distance(),
         };
         if function != Function::SquaredDistance && frame.magnitude() > LARGEST_KERNEL_VALUE {
-            let problem = "has a magnitude above 1e140 on this data: scale the features, or lower gamma or degree";
+            let problem =
+                "has a magnitude above 1e140 on this data: scale the features, or lower gamma or degree";
             return Err(invalid("kernel", problem));
         }
         Ok(frame)
@@ -157,8 +159,12 @@ impl Frame {
         let (norm, summing) = (self.norms[i], 2.0 + (self.depth() as f64).sqrt() / 4.0);
         let reach = (norm * self.largest_norm).sqrt();
         let roundings = match self.function {
-            Function::Rbf { .. } | Function::PowerExponential { .. } if self.direct && !T::SINGLE => 4.0 + summing,
-            Function::Rbf { gamma } if self.direct && !self.has_tail() => 4.0 + summing + 2.0 * (gamma * norm).sqrt(),
+            Function::Rbf { .. } | Function::PowerExponential { .. } if self.direct && !T::SINGLE => {
+                4.0 + summing
+            }
+            Function::Rbf { gamma } if self.direct && !self.has_tail() => {
+                4.0 + summing + 2.0 * (gamma * norm).sqrt()
+            }
             Function::Rbf { gamma } => 4.0 + 2.0 * summing * (gamma * norm + 1.0),
             Function::PowerExponential { gamma, power } => {
                 // The error of moving a point by its own rounding, where the kernel is steepest.
@@ -181,10 +187,12 @@ impl Frame {
         } else {
             out.clear();
             out.resize(self.origin.len(), 0.0);
-            x.for_each_nonzero(i, |feature, value| match self.places.as_ref().map(|places| places.get(&feature)) {
-                None => out[feature] = value,
-                Some(Some(&Place::Head(j))) => out[j] = value,
-                Some(_) => {}
+            x.for_each_nonzero(i, |feature, value| {
+                match self.places.as_ref().map(|places| places.get(&feature)) {
+                    None => out[feature] = value,
+                    Some(Some(&Place::Head(j))) => out[j] = value,
+                    Some(_) => {}
+                }
             });
         }
         if centred {
@@ -210,7 +218,12 @@ impl Frame {
     }
 
     /// Packs the heads of the rows `index`, as strips of targets or as groups of centres.
-    pub(super) fn pack<T: Real, const SIZE: usize>(&self, run: &Run, x: Input, index: &[usize]) -> Result<Aligned<T>> {
+    pub(super) fn pack<T: Real, const SIZE: usize>(
+        &self,
+        run: &Run,
+        x: Input,
+        index: &[usize],
+    ) -> Result<Aligned<T>> {
         /// Rows transposed at a time.
         const BATCH: usize = 16;
         const { assert!(SIZE == STRIP || SIZE == GROUP) };
@@ -222,7 +235,8 @@ impl Frame {
         let task = SIZE * (32_768 / (SIZE * depth.max(1))).max(1);
         let tasks = packed.chunks_mut(task * depth.max(1)).zip(index.chunks(task));
         run.each(tasks, (padded * (depth + 10)) as f64, |(packed, index)| {
-            let (mut row, mut rows) = (Vec::new(), vec![T::default(); BATCH.min(SIZE).min(index.len()) * depth]);
+            let (mut row, mut rows) =
+                (Vec::new(), vec![T::default(); BATCH.min(SIZE).min(index.len()) * depth]);
             for (packed, index) in packed.chunks_mut(SIZE * depth).zip(index.chunks(SIZE)) {
                 for (batch, index) in index.chunks(BATCH).enumerate() {
                     for (out, &i) in rows.chunks_exact_mut(depth).zip(index) {

@@ -9,16 +9,28 @@ use crate::linalg::{Lanes, Real};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Function {
-    Rbf { gamma: f64 },
-    PowerExponential { gamma: f64, power: f64 },
+    Rbf {
+        gamma: f64,
+    },
+    PowerExponential {
+        gamma: f64,
+        power: f64,
+    },
     /// ‖x − z‖², from which tubes build their bumps.
     SquaredDistance,
     Linear,
     /// (x − o)·(z − o) about a central point o. Where the coefficients sum to 0 it gives the linear
     /// kernel's function up to a constant, without cancelling on data far from the origin.
     CentredLinear,
-    Poly { gamma: f64, degree: u32, coef0: f64 },
-    Sigmoid { gamma: f64, coef0: f64 },
+    Poly {
+        gamma: f64,
+        degree: u32,
+        coef0: f64,
+    },
+    Sigmoid {
+        gamma: f64,
+        coef0: f64,
+    },
     /// The input holds the values.
     Given,
 }

@@ -36,7 +36,10 @@ impl<'a> Callable<'a> {
         let block = (self.block)(rows, columns).map_err(Error::Callback)?;
         let expected = (rows.len(), columns.len());
         if block.dim() != expected {
-            return Err(invalid("kernel", format!("returned shape {:?} where {expected:?} was due", block.dim())));
+            return Err(invalid(
+                "kernel",
+                format!("returned shape {:?} where {expected:?} was due", block.dim()),
+            ));
         }
         require_finite("the kernel function's output", block.iter().copied())?;
         Ok(block)

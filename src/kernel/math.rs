@@ -52,7 +52,8 @@ pub(super) fn exp2<S: Simd, T: Real>(simd: S, x: Lanes<T, S>) -> Lanes<T, S> {
 pub(super) fn log2<S: Simd, T: Real>(simd: S, x: Lanes<T, S>) -> Lanes<T, S> {
     // x = m·2^e with m in [√½, √2), and ln m = 2 artanh((m − 1)/(m + 1)).
     let one = splat::<S, T>(simd, 1.0);
-    let biased = (x.to_bits() + (one.to_bits() - splat::<S, T>(simd, FRAC_1_SQRT_2).to_bits())) >> T::MANTISSA;
+    let biased =
+        (x.to_bits() + (one.to_bits() - splat::<S, T>(simd, FRAC_1_SQRT_2).to_bits())) >> T::MANTISSA;
     let mantissa = Lanes::<T, S>::from_bits(x.to_bits() + one.to_bits() - (biased << T::MANTISSA));
     let unit = splat::<S, T>(simd, (1u64 << T::MANTISSA) as f64);
     let exponent = Lanes::<T, S>::from_bits(biased | unit.to_bits()) - (unit + T::of(T::BIAS));

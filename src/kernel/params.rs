@@ -101,15 +101,27 @@ impl Kernel {
         require(self.kind != KernelKind::Precomputed, "kernel", "one that has a formula", "precomputed")?;
         x.validate("X")?;
         z.validate("Y")?;
-        require(x.columns() == z.columns(), "Y", &format!("{} features wide, as X is", x.columns()), z.columns())?;
+        require(
+            x.columns() == z.columns(),
+            "Y",
+            &format!("{} features wide, as X is", x.columns()),
+            z.columns(),
+        )?;
         let (_, function) = self.resolve(z, &vec![1.0; z.rows()])?;
         run.reserve::<T>("the kernel matrix", x.rows(), z.rows())?;
         let source = Source::between(run, function, z, x)?;
         let (rows, columns): (Vec<_>, Vec<_>) = ((0..x.rows()).collect(), (0..z.rows()).collect());
         let mut matrix = Array2::<T>::default((x.rows(), z.rows()));
         let out = matrix.rows_mut().into_iter().filter_map(|row| row.into_slice()).collect();
-        if T::SINGLE && source.noise::<f32>(&rows).iter().any(|&noise| noise > SINGLE_NOISE * source.magnitude()) {
-            source.block_as::<f64, T>(run, &source.targets(run, &columns)?, &source.centres(run, &rows)?, out)?;
+        if T::SINGLE
+            && source.noise::<f32>(&rows).iter().any(|&noise| noise > SINGLE_NOISE * source.magnitude())
+        {
+            source.block_as::<f64, T>(
+                run,
+                &source.targets(run, &columns)?,
+                &source.centres(run, &rows)?,
+                out,
+            )?;
         } else {
             source.block::<T>(run, &source.targets(run, &columns)?, &source.centres(run, &rows)?, out)?;
         }

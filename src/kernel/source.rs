@@ -52,13 +52,22 @@ impl<'a> Source<'a> {
             return Self::between(run, function, x, x);
         }
         if x.rows() != x.columns() {
-            let shape = format!("must be a square matrix for a precomputed kernel, got {} x {}", x.rows(), x.columns());
+            let shape = format!(
+                "must be a square matrix for a precomputed kernel, got {} x {}",
+                x.rows(),
+                x.columns()
+            );
             return Err(invalid("X", shape));
         }
         Self::given(x, norm)
     }
 
-    pub(crate) fn between(run: &Run, function: Function, targets: Input<'a>, centres: Input<'a>) -> Result<Self> {
+    pub(crate) fn between(
+        run: &Run,
+        function: Function,
+        targets: Input<'a>,
+        centres: Input<'a>,
+    ) -> Result<Self> {
         run.check()?;
         Self::in_frame(Arc::new(Frame::new(function, centres)?), targets, centres)
     }
@@ -136,7 +145,8 @@ impl<'a> Source<'a> {
     }
 
     pub(crate) fn targets<T: Real>(&self, run: &Run, index: &[usize]) -> Result<Targets<T>> {
-        let mut prepared = Targets { index: index.to_vec(), panel: STRIP, packed: aligned(0), postings: Vec::new() };
+        let mut prepared =
+            Targets { index: index.to_vec(), panel: STRIP, packed: aligned(0), postings: Vec::new() };
         match &self.origin {
             Origin::Features { frame, targets, .. } => {
                 prepared.packed = frame.pack::<T, STRIP>(run, *targets, index)?;
@@ -214,7 +224,8 @@ impl<'a> Source<'a> {
             Input::Dense(matrix) => copy(matrix, transposed, across, down, tile, width),
             Input::Single(matrix) => copy(matrix, transposed, across, down, tile, width),
             Input::Callable(callable) => {
-                let block = if transposed { callable.block(down, across)? } else { callable.block(across, down)? };
+                let block =
+                    if transposed { callable.block(down, across)? } else { callable.block(across, down)? };
                 let all: Vec<usize> = (0..across.len().max(down.len())).collect();
                 copy(block.view(), transposed, &all[..across.len()], &all[..down.len()], tile, width);
             }

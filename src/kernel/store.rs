@@ -27,7 +27,13 @@ impl<'s, T: Real> Store<'s, T> {
     /// A store that keeps up to `bytes` of its own accord.
     pub(crate) fn new(run: &Run, source: &'s Source<'s>, targets: &[usize], bytes: usize) -> Result<Self> {
         let bytes = bytes.min(run.memory_limit());
-        Ok(Self { source, targets: source.targets(run, targets)?, columns: Default::default(), seen: Default::default(), bytes })
+        Ok(Self {
+            source,
+            targets: source.targets(run, targets)?,
+            columns: Default::default(),
+            seen: Default::default(),
+            bytes,
+        })
     }
 
     /// The length of a stored column: the targets, and zeros up to a whole number of vectors.
@@ -45,7 +51,8 @@ impl<'s, T: Real> Store<'s, T> {
 
     /// Stores those of these distinct centres that are missing, whether or not there is room.
     pub(crate) fn fetch(&mut self, run: &Run, centres: &[usize]) -> Result<()> {
-        let missing: Vec<usize> = centres.iter().copied().filter(|centre| !self.columns.contains_key(centre)).collect();
+        let missing: Vec<usize> =
+            centres.iter().copied().filter(|centre| !self.columns.contains_key(centre)).collect();
         run.reserve::<T>("stored columns of the kernel matrix", missing.len(), self.padded())?;
         let mut columns: Vec<Aligned<T>> = missing.iter().map(|_| aligned(self.padded())).collect();
         let out = columns.iter_mut().map(|column| &mut **column).collect();
@@ -76,7 +83,13 @@ impl<'s, T: Real> Store<'s, T> {
     }
 
     /// sums[t] += Σ K[t, c]·weights[c], over distinct centres.
-    pub(crate) fn add_product(&mut self, run: &Run, centres: &[usize], weights: &[f64], sums: &mut [f64]) -> Result<()> {
+    pub(crate) fn add_product(
+        &mut self,
+        run: &Run,
+        centres: &[usize],
+        weights: &[f64],
+        sums: &mut [f64],
+    ) -> Result<()> {
         // A column that is only a little dearer than storing it must first show that it recurs.
         let cost = if self.source.collapses() { 0.0 } else { self.source.nanoseconds::<T>() };
         if cost > 1.5 * READ_NANOSECONDS {

@@ -68,7 +68,9 @@ impl<T: Real> Postings<T> {
     pub(super) fn add_dots(&self, centres: &Tail, c: usize, factor: f64, row: &mut [T]) {
         for (feature, value) in centres.rows.entries(c) {
             let weight = T::of(factor * value);
-            for &(target, value) in &self.entries[self.starts[feature] as usize..self.starts[feature + 1] as usize] {
+            for &(target, value) in
+                &self.entries[self.starts[feature] as usize..self.starts[feature + 1] as usize]
+            {
                 row[target as usize] += weight * value;
             }
         }
@@ -86,7 +88,8 @@ impl<T: Real> Postings<T> {
         self.add_dots(centres, c, -2.0, &mut distances);
         let doubtful = norm * T::of(CANCELLED);
         for (target, (sum, distance)) in row.iter_mut().zip(distances).enumerate() {
-            *sum += if distance < doubtful { T::of(self.tail.distance(target, centres, c)) } else { distance };
+            *sum +=
+                if distance < doubtful { T::of(self.tail.distance(target, centres, c)) } else { distance };
         }
     }
 }

@@ -72,7 +72,11 @@ fn check<T: Real>(function: Function, x: &Array2<f64>, input: Input, level: Leve
         for (c, &centre) in centres.iter().enumerate() {
             let expected = formula(function, x, target, centre);
             let error = (block[c][t].wide() - expected).abs();
-            assert!(error <= slack * noise[c], "{function:?} {level:?}: off by {error:e}, bound {:e}", noise[c]);
+            assert!(
+                error <= slack * noise[c],
+                "{function:?} {level:?}: off by {error:e}, bound {:e}",
+                noise[c]
+            );
             sum += weights[c] * expected;
         }
         assert!((product[t] - sum).abs() <= slack * noise.iter().sum::<f64>(), "{function:?} {level:?}");

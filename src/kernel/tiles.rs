@@ -51,9 +51,22 @@ impl Source<'_> {
     }
 
     /// K[targets, centres] in f64, below `extra` rows of zeros.
-    pub(crate) fn matrix(&self, run: &Run, targets: &Targets<f64>, centres: &[usize], extra: usize) -> Result<Mat<f64>> {
-        let mut matrix = crate::linalg::zeros(run, "a block of the kernel matrix", targets.index.len() + extra, centres.len())?;
-        let columns = matrix.col_iter_mut().filter_map(|column| Some(&mut column.try_as_col_major_mut()?.as_slice_mut()[extra..]));
+    pub(crate) fn matrix(
+        &self,
+        run: &Run,
+        targets: &Targets<f64>,
+        centres: &[usize],
+        extra: usize,
+    ) -> Result<Mat<f64>> {
+        let mut matrix = crate::linalg::zeros(
+            run,
+            "a block of the kernel matrix",
+            targets.index.len() + extra,
+            centres.len(),
+        )?;
+        let columns = matrix
+            .col_iter_mut()
+            .filter_map(|column| Some(&mut column.try_as_col_major_mut()?.as_slice_mut()[extra..]));
         self.block(run, targets, &self.centres(run, centres)?, columns.collect())?;
         Ok(matrix)
     }
@@ -108,7 +121,13 @@ impl Source<'_> {
     }
 
     /// K[targets, centres]·weights, for targets that are used once.
-    pub(crate) fn product<T: Real>(&self, run: &Run, targets: &[usize], centres: &[usize], weights: &[f64]) -> Result<Vec<f64>> {
+    pub(crate) fn product<T: Real>(
+        &self,
+        run: &Run,
+        targets: &[usize],
+        centres: &[usize],
+        weights: &[f64],
+    ) -> Result<Vec<f64>> {
         let mut sums = vec![0.0; targets.len()];
         if !centres.is_empty() {
             self.add_product(run, &self.targets::<T>(run, targets)?, centres, weights, &mut sums)?;
@@ -141,13 +160,16 @@ impl Source<'_> {
         let (across, down, panel) = (targets.index.len(), centres.index.len(), targets.panel);
         let panel_bytes = panel * size_of::<T>() * self.frame().map_or(0, |frame| frame.depth()).max(64);
         let span = panel * (TASK_BYTES / panel_bytes).min(across / panel / (4 * run.team.size)).max(1);
-        let mut tasks: Vec<_> = (0..across).step_by(span).map(|left| (left, Vec::with_capacity(rows.len()))).collect();
+        let mut tasks: Vec<_> =
+            (0..across).step_by(span).map(|left| (left, Vec::with_capacity(rows.len()))).collect();
         for row in rows {
             tasks.iter_mut().zip(row[..across].chunks_mut(span)).for_each(|(task, part)| task.1.push(part));
         }
         // A callable may not be safe to call from several threads.
-        let nanoseconds = if self.is_callable() { 0.0 } else { (across * down) as f64 * self.nanoseconds::<T>() };
-        let (height, line) = (self.tile_height().min(down.max(1).next_multiple_of(GROUP)), 64 / size_of::<T>());
+        let nanoseconds =
+            if self.is_callable() { 0.0 } else { (across * down) as f64 * self.nanoseconds::<T>() };
+        let (height, line) =
+            (self.tile_height().min(down.max(1).next_multiple_of(GROUP)), 64 / size_of::<T>());
         run.each(tasks, nanoseconds, |(first, mut rows)| {
             let end = across.min(first + span);
             let mut buffer = aligned::<T>(height * panel.min(across.next_multiple_of(line)));
@@ -161,7 +183,10 @@ impl Source<'_> {
                     let width = (right - left).next_multiple_of(line);
                     let values = &mut buffer[..(bottom - top).next_multiple_of(GROUP) * width];
                     self.fill((targets, left), (centres, top), values, width)?;
-                    visit(Tile { values, width, centres: top..bottom, targets: left - first..right - first }, &mut rows);
+                    visit(
+                        Tile { values, width, centres: top..bottom, targets: left - first..right - first },
+                        &mut rows,
+                    );
                 }
             }
             Ok(())

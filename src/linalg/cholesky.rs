@@ -47,7 +47,9 @@ impl Factor {
         while ridge < 1.0 {
             let columns = self.lower.col_iter_mut().take(order).enumerate();
             let mut columns: Vec<_> = columns
-                .filter_map(|(j, column)| Some((j, &mut column.try_as_col_major_mut()?.as_slice_mut()[j..order])))
+                .filter_map(|(j, column)| {
+                    Some((j, &mut column.try_as_col_major_mut()?.as_slice_mut()[j..order]))
+                })
                 .collect();
             run.each(columns.chunks_mut(64), (order * order) as f64 / 3.0, |columns| {
                 for (j, column) in columns {
@@ -138,7 +140,9 @@ fn eliminate(run: &Run, mut rest: MatMut<f64>) -> Result<bool> {
         let step = if rest.ncols() <= SERIAL_ORDER { rest.ncols() } else { STEP };
         let (mut corner, _, mut below, mut trailing) = rest.split_at_mut(step, step);
         let stack = MemStack::new(&mut scratch);
-        if cholesky_in_place(corner.rb_mut(), Default::default(), Par::Seq, stack, Default::default()).is_err() {
+        if cholesky_in_place(corner.rb_mut(), Default::default(), Par::Seq, stack, Default::default())
+            .is_err()
+        {
             return Ok(false);
         }
         let nanoseconds = (below.nrows() * step * step) as f64 * 2.0 / FLOPS_PER_NANOSECOND;

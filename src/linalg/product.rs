@@ -41,7 +41,13 @@ pub(crate) fn transposed_times(matrix: &Mat<f64>, x: &[f64]) -> Vec<f64> {
 }
 
 /// out += factor · A·Bᵀ
-pub(crate) fn add_product(run: &Run, out: MatMut<f64>, factor: f64, a: MatRef<f64>, b: MatRef<f64>) -> Result<()> {
+pub(crate) fn add_product(
+    run: &Run,
+    out: MatMut<f64>,
+    factor: f64,
+    a: MatRef<f64>,
+    b: MatRef<f64>,
+) -> Result<()> {
     add_panels(run, out, factor, a, b, false)
 }
 
@@ -50,7 +56,14 @@ pub(crate) fn add_gram(run: &Run, out: MatMut<f64>, factor: f64, a: MatRef<f64>)
     add_panels(run, out, factor, a, a, true)
 }
 
-fn add_panels(run: &Run, out: MatMut<f64>, factor: f64, a: MatRef<f64>, b: MatRef<f64>, lower: bool) -> Result<()> {
+fn add_panels(
+    run: &Run,
+    out: MatMut<f64>,
+    factor: f64,
+    a: MatRef<f64>,
+    b: MatRef<f64>,
+    lower: bool,
+) -> Result<()> {
     let flops = (out.nrows() * out.ncols() * a.ncols()) as f64 * if lower { 1.0 } else { 2.0 };
     let mut panels = Vec::new();
     let (mut rest, mut first) = (out, 0);

@@ -13,7 +13,8 @@ pub(crate) fn nonzero(values: impl IntoIterator<Item = f64>) -> (Vec<usize>, Vec
 pub(crate) fn smallest(keyed: impl IntoIterator<Item = (f64, usize)>, count: usize) -> Vec<usize> {
     // Floats compare as these integers do, and integers sort faster.
     let order = |key: f64| key.to_bits() ^ (((key.to_bits() as i64 >> 63) as u64) | 1 << 63);
-    let mut keyed: Vec<u128> = keyed.into_iter().map(|(key, i)| (order(key) as u128) << 64 | i as u128).collect();
+    let mut keyed: Vec<u128> =
+        keyed.into_iter().map(|(key, i)| (order(key) as u128) << 64 | i as u128).collect();
     if count < keyed.len() {
         keyed.select_nth_unstable(count);
         keyed.truncate(count);

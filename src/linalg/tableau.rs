@@ -9,8 +9,6 @@ use super::{add_product, axpy, column, column_mut, zeros};
 use crate::context::Run;
 use crate::error::Result;
 
-const MOST_WAITING: usize = 32;
-
 pub(crate) struct Tableau {
     /// The transpose of the base, so that a row of T is contiguous.
     rows: Mat<f64>,
@@ -22,9 +20,16 @@ pub(crate) struct Tableau {
 impl Tableau {
     /// Takes Tᵀ.
     pub(crate) fn new(run: &Run, rows: Mat<f64>) -> Result<Self> {
-        let u = zeros(run, "the simplex tableau", rows.ncols(), MOST_WAITING)?;
-        let v = zeros(run, "the simplex tableau", rows.nrows(), MOST_WAITING)?;
+        // Waiting updates slow each exchange, and applying them is a pass over the base.
+        let patience = (rows.nrows().min(rows.ncols()) / 16).clamp(24, 96);
+        let u = zeros(run, "the simplex tableau", rows.ncols(), patience)?;
+        let v = zeros(run, "the simplex tableau", rows.nrows(), patience)?;
         Ok(Self { rows, u, v, waiting: 0 })
+    }
+
+    /// The exchanges that wait before they are applied.
+    pub(crate) fn patience(&self) -> usize {
+        self.u.ncols()
     }
 
     pub(crate) fn column(&self, j: usize) -> Vec<f64> {
@@ -63,7 +68,7 @@ impl Tableau {
         v.iter_mut().zip(&row).for_each(|(v, entry)| *v = entry * inverse);
         v[j] = -inverse;
         self.waiting += 1;
-        if self.waiting == MOST_WAITING {
+        if self.waiting == self.patience() {
             self.settled(run)?;
         }
         Ok(row)

@@ -25,7 +25,12 @@ pub(super) struct Block {
 
 impl Block {
     /// `pinned` holds the multipliers of the other sides, and 0 for the block's own.
-    pub(super) fn new(operator: &Operator, sides: Vec<usize>, columns: &[usize], pinned: &[f64]) -> Result<Self> {
+    pub(super) fn new(
+        operator: &Operator,
+        sides: Vec<usize>,
+        columns: &[usize],
+        pinned: &[f64],
+    ) -> Result<Self> {
         let problem = operator.problem;
         // The block, and a solver's working copy of it.
         operator.run.reserve::<f64>("the block of the linear programme", 2 * sides.len(), columns.len())?;
@@ -44,7 +49,10 @@ impl Block {
     pub(super) fn column_sizes(&self) -> Vec<f64> {
         let mut sizes = vec![0.0f64; self.penalties.len()];
         for side in 0..self.sides.len() {
-            sizes.iter_mut().zip(self.matrix.col_as_slice(side)).for_each(|(size, entry)| *size = size.max(entry.abs()));
+            sizes
+                .iter_mut()
+                .zip(self.matrix.col_as_slice(side))
+                .for_each(|(size, entry)| *size = size.max(entry.abs()));
         }
         sizes
     }

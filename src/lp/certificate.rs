@@ -34,7 +34,13 @@ impl Certificate {
     }
 
     /// Offers a primal point. One that is `preferred` wins ties to within rounding.
-    pub(super) fn offer_primal(&mut self, problem: &Problem, point: &Point, slack: &[f64], preferred: bool) -> f64 {
+    pub(super) fn offer_primal(
+        &mut self,
+        problem: &Problem,
+        point: &Point,
+        slack: &[f64],
+        preferred: bool,
+    ) -> f64 {
         let objective = problem.objective(point, slack);
         if objective < self.upper + if preferred { 1e-9 * self.scale(problem) } else { 0.0 } {
             (self.upper, self.slack) = (objective, slack.to_vec());
@@ -99,7 +105,8 @@ pub(super) fn place_edges(problem: &Problem, point: &mut Point, slack: &mut [f64
     let Some(width) = problem.constant_width else { return };
     let rows = problem.rows.len();
     let level = 1.0 - problem.penalties[width] / problem.costs.iter().sum::<f64>();
-    let [raise, lower] = [0..rows, rows..2 * rows].map(|edge| quantile(&slack[edge.clone()], &problem.costs[edge], level));
+    let [raise, lower] =
+        [0..rows, rows..2 * rows].map(|edge| quantile(&slack[edge.clone()], &problem.costs[edge], level));
     let (shift, widen) = ((raise - lower) / 2.0, ((raise + lower) / 2.0).max(-point.values[width]));
     point.values[0] += shift;
     point.values[width] += widen;

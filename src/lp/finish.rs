@@ -6,7 +6,7 @@ use super::certificate::{Certificate, balanced, place_edges};
 use super::operator::Operator;
 use super::pricing::{Ratio, promising, worst};
 use super::simplex::{self, ON_EDGE};
-use super::{Log, Point, Problem, Solution, interior_point, knob};
+use super::{Log, Point, Problem, Solution, interior_point};
 use crate::error::Result;
 use crate::linalg::{gather, smallest};
 use crate::status::{Stage, Status};
@@ -16,6 +16,8 @@ const MOST_PASSES: usize = 200;
 const FORGETFUL_PASSES: usize = 8;
 /// Passes in which the gap does not fall although the block holds every violator.
 const MOST_IDLE_PASSES: usize = 6;
+/// The block's sides, for each side whose multiplier is free.
+const FIRST_BREADTH: f64 = 1.6;
 /// A column priced within this fraction of its penalty is likely to be needed.
 const NEARLY_BINDING: f64 = 0.05;
 
@@ -34,16 +36,17 @@ pub(super) fn finish(operator: &mut Operator, log: &mut Log, point: Point, tol: 
     let slack = operator.slack(&point)?;
     let mut start_objective = problem.objective(&point, &slack);
     let mut ratios = certificate.offer_dual(operator, &point.multipliers)?;
-    let edges = (0..problem.sides()).filter(|&t| is_interior(problem, &point, t) && slack[t].abs() < knob("SEAT", ON_EDGE)).collect();
+    let edges = (0..problem.sides())
+        .filter(|&t| is_interior(problem, &point, t) && slack[t].abs() < ON_EDGE)
+        .collect();
     let mut start = Start { point, slack, edges };
     let mut in_block = vec![false; problem.sides()];
-    let (mut columns, mut breadth) = (Vec::new(), knob("BREADTH", 1.6));
+    let (mut columns, mut breadth) = (Vec::new(), FIRST_BREADTH);
     let (mut margin, mut idle, mut last_gap) = (0.0, 0, f64::INFINITY);
     for pass in 0..MOST_PASSES {
         if log.limit().is_some() || idle >= MOST_IDLE_PASSES {
             break;
         }
-        let t0 = std::time::Instant::now();
         log.iterations += 1;
         let before = if pass < FORGETFUL_PASSES { &[] } else { columns.as_slice() };
         let mut point = choose_columns(operator, &start.point, &ratios, before)?;
@@ -53,17 +56,22 @@ pub(super) fn finish(operator: &mut Operator, log: &mut Log, point: Point, tol: 
         point.multipliers = (0..problem.sides()).map(pin).collect();
         let mut block = Block::new(operator, sides, &point.columns, &point.multipliers)?;
         block.penalties[problem.extras.len()..].iter_mut().for_each(|penalty| *penalty *= 1.0 - margin);
-        let mut edges: Vec<usize> = start.edges.iter().filter_map(|side| block.sides.binary_search(side).ok()).collect();
+        let mut edges: Vec<usize> =
+            start.edges.iter().filter_map(|side| block.sides.binary_search(side).ok()).collect();
         // The interior-point method does not depend on the start, so it gets past a bad basis.
-        if idle == MOST_IDLE_PASSES / 2 || (pass == 0 && knob("IPM", 0.0) > 0.0) {
+        if idle == MOST_IDLE_PASSES / 2 {
             let multipliers;
             (point.values, multipliers) = interior_point::solve(&block, log)?;
-            edges = (0..block.sides.len()).filter(|&k| multipliers[k] > 0.0 && multipliers[k] < block.costs[k]).collect();
+            edges = (0..block.sides.len())
+                .filter(|&k| multipliers[k] > 0.0 && multipliers[k] < block.costs[k])
+                .collect();
         }
-        let t1 = t0.elapsed();
         let vertex = simplex::solve(run, &block, &point.values, &edges)?;
-        let t2 = t0.elapsed();
-        block.sides.iter().zip(&vertex.multipliers).for_each(|(&t, &multiplier)| point.multipliers[t] = multiplier);
+        block
+            .sides
+            .iter()
+            .zip(&vertex.multipliers)
+            .for_each(|(&t, &multiplier)| point.multipliers[t] = multiplier);
         point.values = vertex.theta;
         columns.clone_from(&point.columns);
         for (value, _) in point.values.iter_mut().zip(&problem.extras).filter(|(_, extra)| extra.widens) {
@@ -71,10 +79,15 @@ pub(super) fn finish(operator: &mut Operator, log: &mut Log, point: Point, tol: 
         }
         let slack = operator.slack(&point)?;
         let objective = certificate.offer_primal(problem, &point, &slack, true);
-        let misplaced = |&t: &usize| !in_block[t] && slack[t].abs() > ON_EDGE / 16.0 && (slack[t] > 0.0) != (point.multipliers[t] > 0.0);
+        let misplaced = |&t: &usize| {
+            !in_block[t]
+                && slack[t].abs() > ON_EDGE / 16.0
+                && (slack[t] > 0.0) != (point.multipliers[t] > 0.0)
+        };
         let mut misplaced: Vec<usize> = (0..problem.sides()).filter(misplaced).collect();
-        let sound = vertex.bounded && objective.is_finite() && (misplaced.len() <= block.sides.len() / 4 || objective < start_objective);
-        if knob("TRACE", 0.0) > 0.0 { eprintln!("block {}x{} pivots {} bounded {} misplaced {} obj {objective} worst {:.2e} margin {margin:e} {t1:?} {:?}", block.sides.len(), columns.len(), vertex.pivots, vertex.bounded, misplaced.len(), worst(&ratios)-1.0, t2-t1); }
+        let sound = vertex.bounded
+            && objective.is_finite()
+            && (misplaced.len() <= block.sides.len() / 4 || objective < start_objective);
         if !sound {
             // The block was too narrow to hold the step. Widen it around the same start.
             idle += usize::from(block.sides.len() == problem.sides());
@@ -87,7 +100,8 @@ pub(super) fn finish(operator: &mut Operator, log: &mut Log, point: Point, tol: 
         if gap <= tol && (misplaced.is_empty() || gap <= 1e-12 || tol > 1e-5) {
             return Ok(certificate.conclude(problem, tol, Status::Stalled));
         }
-        let inside: Vec<Ratio> = columns[problem.extras.len()..].iter().map(|j| ratios[j - problem.extras.len()]).collect();
+        let inside: Vec<Ratio> =
+            columns[problem.extras.len()..].iter().map(|j| ratios[j - problem.extras.len()]).collect();
         let (rounding, overall) = (worst(&inside) - 1.0, worst(&ratios) - 1.0);
         if misplaced.is_empty() && overall <= 4.0 * rounding.max(1e-10) {
             // Only rounding errors are left. Where they push prices past the penalties, the
@@ -100,7 +114,8 @@ pub(super) fn finish(operator: &mut Operator, log: &mut Log, point: Point, tol: 
         in_block.fill(false);
         misplaced.iter().for_each(|&t| in_block[t] = true);
         point.values = vertex.perturbed;
-        (start, start_objective) = (Start { point, slack, edges: gather(&block.sides, &vertex.edges) }, objective);
+        (start, start_objective) =
+            (Start { point, slack, edges: gather(&block.sides, &vertex.edges) }, objective);
     }
     certificate.offer_dual(operator, &balanced(&start.point.multipliers))?;
     if certificate.gap(problem) > tol {
@@ -119,14 +134,15 @@ fn is_interior(problem: &Problem, point: &Point, side: usize) -> bool {
 /// The columns in use, those of `before`, and those that violate the dual or nearly do.
 fn choose_columns(operator: &Operator, from: &Point, ratios: &[Ratio], before: &[usize]) -> Result<Point> {
     let (problem, mut chosen) = (operator.problem, vec![false; operator.problem.penalties.len()]);
-    let used: Vec<usize> = (0..from.columns.len()).filter(|&k| k < problem.extras.len() || from.values[k] != 0.0).collect();
+    let used: Vec<usize> =
+        (0..from.columns.len()).filter(|&k| k < problem.extras.len() || from.values[k] != 0.0).collect();
     let (mut columns, mut values) = (gather(&from.columns, &used), gather(&from.values, &used));
     columns.iter().for_each(|&j| chosen[j] = true);
     columns.extend(before.iter().filter(|&&j| !std::mem::replace(&mut chosen[j], true)));
     let others: Vec<Ratio> = ratios.iter().copied().filter(|(j, _)| !chosen[*j]).collect();
-    let count = 60 + (used.len() as f64 * knob("NEWC", 0.35)) as usize;
+    let count = 60 + used.len() / 3;
     let mut newcomers = promising(operator, &others, 1.0, count)?;
-    let near = others.iter().filter(|(_, ratio)| (1.0 - knob("NEAR", NEARLY_BINDING)..=1.0).contains(&ratio.abs()));
+    let near = others.iter().filter(|(_, ratio)| (1.0 - NEARLY_BINDING..=1.0).contains(&ratio.abs()));
     newcomers.extend(smallest(near.map(|(j, ratio)| (-ratio.abs(), *j)), count - newcomers.len()));
     columns.extend(newcomers);
     values.resize(columns.len(), 0.0);
@@ -138,9 +154,13 @@ fn choose_sides(problem: &Problem, start: &Start, breadth: f64, in_block: &mut [
     let mut free = 0;
     for (t, slack) in start.slack.iter().enumerate() {
         let interior = is_interior(problem, &start.point, t);
-        in_block[t] |= interior || slack.abs() < ON_EDGE || (*slack > 0.0) != (start.point.multipliers[t] > 0.0);
+        in_block[t] |=
+            interior || slack.abs() < ON_EDGE || (*slack > 0.0) != (start.point.multipliers[t] > 0.0);
         free += usize::from(interior);
     }
-    let nearest = smallest(start.slack.iter().map(|slack| slack.abs()).zip(0..), (breadth * (free + 50) as f64) as usize);
+    let nearest = smallest(
+        start.slack.iter().map(|slack| slack.abs()).zip(0..),
+        (breadth * (free + 50) as f64) as usize,
+    );
     nearest.into_iter().for_each(|t| in_block[t] = true);
 }

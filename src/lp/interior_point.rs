@@ -25,7 +25,11 @@ const RIDGE: f64 = 1e-14;
 
 pub(super) fn solve_whole(operator: &Operator, log: &mut Log) -> Result<Point> {
     let (sides, count) = (operator.problem.sides(), operator.problem.penalties.len());
-    operator.run.reserve::<f64>("the interior-point method on the whole programme", 2 * (sides + count), count)?;
+    operator.run.reserve::<f64>(
+        "the interior-point method on the whole programme",
+        2 * (sides + count),
+        count,
+    )?;
     let columns: Vec<usize> = (0..count).collect();
     let block = Block::new(operator, (0..sides).collect(), &columns, &vec![0.0; sides])?;
     let (values, multipliers) = solve(&block, log)?;
@@ -73,10 +77,17 @@ pub(super) fn solve(block: &Block, log: &mut Log) -> Result<(Vec<f64>, Vec<f64>)
     let gains: Vec<f64> = (0..count).map(|k| block.offsets.get(k).copied().unwrap_or(0.0)).collect();
     // With x measured from its lower bound, the equation is [A, −I]·x = rhs.
     let rhs: Vec<f64> = block.pinned.iter().zip(&block.penalties).map(|(g, p)| -g - p).collect();
-    let scale = block.offsets.iter().zip(&block.costs).map(|(b, c)| c * (b.abs() + 1.0)).sum::<f64>() / sides as f64;
+    let scale =
+        block.offsets.iter().zip(&block.costs).map(|(b, c)| c * (b.abs() + 1.0)).sum::<f64>() / sides as f64;
     let start = |sign: f64| (0..count).map(|k| (sign * gains[k]).max(0.0) + scale / ranges[k]).collect();
     let halves: Vec<f64> = ranges.iter().map(|range| range / 2.0).collect();
-    let mut now = Iterate { above_low: halves.clone(), below_high: halves, low_price: start(-1.0), high_price: start(1.0), theta: vec![0.0; order] };
+    let mut now = Iterate {
+        above_low: halves.clone(),
+        below_high: halves,
+        low_price: start(-1.0),
+        high_price: start(1.0),
+        theta: vec![0.0; order],
+    };
     let mut scaled = zeros(run, "the reduced KKT system", order, sides)?;
     let mut normal = zeros(run, "the reduced KKT system", order, order)?;
     let mut factor = Factor::with_capacity(run, order)?;
@@ -88,7 +99,9 @@ pub(super) fn solve(block: &Block, log: &mut Log) -> Result<(Vec<f64>, Vec<f64>)
             break;
         }
         log.iterations += 1;
-        let weights: Vec<f64> = (0..count).map(|k| 1.0 / (now.low_price[k] / now.above_low[k] + now.high_price[k] / now.below_high[k])).collect();
+        let weights: Vec<f64> = (0..count)
+            .map(|k| 1.0 / (now.low_price[k] / now.above_low[k] + now.high_price[k] / now.below_high[k]))
+            .collect();
         reduce(run, &system, &weights, &mut scaled, &mut normal)?;
         if !factor.factor(run, order, RIDGE, |j, out| out.copy_from_slice(&column(&normal, j)[j..]))? {
             break;
@@ -106,12 +119,19 @@ pub(super) fn solve(block: &Block, log: &mut Log) -> Result<(Vec<f64>, Vec<f64>)
                 let mut correction = system.forward(&dx);
                 axpy(&mut correction, -1.0, &infeasibility);
                 factor.solve(&mut correction);
-                dx.iter_mut().zip(system.backward(&correction)).zip(&weights).for_each(|((dx, back), weight)| *dx -= weight * back);
+                dx.iter_mut()
+                    .zip(system.backward(&correction))
+                    .zip(&weights)
+                    .for_each(|((dx, back), weight)| *dx -= weight * back);
                 axpy(&mut theta, 1.0, &correction);
             }
             Iterate {
-                low_price: (0..count).map(|k| (low[k] - now.low_price[k] * dx[k]) / now.above_low[k] - now.low_price[k]).collect(),
-                high_price: (0..count).map(|k| (high[k] + now.high_price[k] * dx[k]) / now.below_high[k] - now.high_price[k]).collect(),
+                low_price: (0..count)
+                    .map(|k| (low[k] - now.low_price[k] * dx[k]) / now.above_low[k] - now.low_price[k])
+                    .collect(),
+                high_price: (0..count)
+                    .map(|k| (high[k] + now.high_price[k] * dx[k]) / now.below_high[k] - now.high_price[k])
+                    .collect(),
                 below_high: dx.iter().map(|dx| -dx).collect(),
                 above_low: dx,
                 theta,
@@ -119,11 +139,23 @@ pub(super) fn solve(block: &Block, log: &mut Log) -> Result<(Vec<f64>, Vec<f64>)
         };
         let predictor = newton(&vec![0.0; count], &vec![0.0; count]);
         let predicted = now.moved(&predictor);
-        let left = dot(&predicted.above_low, &predicted.low_price) + dot(&predicted.below_high, &predicted.high_price);
+        let left = dot(&predicted.above_low, &predicted.low_price)
+            + dot(&predicted.below_high, &predicted.high_price);
         let centre = (left / gap).powi(3) * gap / (2 * count) as f64;
-        let correct = |dx: &[f64], price: &[f64]| dx.iter().zip(price).map(|(dx, price)| centre - dx * price).collect::<Vec<_>>();
-        let corrector = newton(&correct(&predictor.above_low, &predictor.low_price), &correct(&predictor.below_high, &predictor.high_price));
-        if !corrector.theta.iter().chain(&corrector.low_price).chain(&corrector.high_price).all(|value| value.is_finite()) {
+        let correct = |dx: &[f64], price: &[f64]| {
+            dx.iter().zip(price).map(|(dx, price)| centre - dx * price).collect::<Vec<_>>()
+        };
+        let corrector = newton(
+            &correct(&predictor.above_low, &predictor.low_price),
+            &correct(&predictor.below_high, &predictor.high_price),
+        );
+        if !corrector
+            .theta
+            .iter()
+            .chain(&corrector.low_price)
+            .chain(&corrector.high_price)
+            .all(|value| value.is_finite())
+        {
             break;
         }
         now = now.moved(&corrector);
@@ -132,7 +164,13 @@ pub(super) fn solve(block: &Block, log: &mut Log) -> Result<(Vec<f64>, Vec<f64>)
 }
 
 /// The lower triangle of normal ← [A, −I]·diag(weights)·[A, −I]ᵀ.
-fn reduce(run: &crate::context::Run, system: &System, weights: &[f64], scaled: &mut Mat<f64>, normal: &mut Mat<f64>) -> Result<()> {
+fn reduce(
+    run: &crate::context::Run,
+    system: &System,
+    weights: &[f64],
+    scaled: &mut Mat<f64>,
+    normal: &mut Mat<f64>,
+) -> Result<()> {
     let (side_weights, column_weights) = weights.split_at(scaled.ncols());
     for (side, weight) in side_weights.iter().enumerate() {
         let (out, root) = (scaled.col_as_slice_mut(side), weight.sqrt());
@@ -147,12 +185,16 @@ impl Iterate {
     /// As far along `step` as keeps everything positive, with one length for x and one for the rest.
     fn moved(&self, step: &Self) -> Self {
         let reach = |pairs: [(&[f64], &[f64]); 2]| {
-            let rates = pairs.into_iter().flat_map(|(values, steps)| values.iter().zip(steps).map(|(value, step)| -step / value));
+            let rates = pairs
+                .into_iter()
+                .flat_map(|(values, steps)| values.iter().zip(steps).map(|(value, step)| -step / value));
             STEP_FRACTION / rates.fold(STEP_FRACTION, f64::max)
         };
         let x = reach([(&self.above_low, &step.above_low), (&self.below_high, &step.below_high)]);
         let rest = reach([(&self.low_price, &step.low_price), (&self.high_price, &step.high_price)]);
-        let along = |values: &[f64], steps: &[f64], length: f64| values.iter().zip(steps).map(|(value, step)| value + length * step).collect();
+        let along = |values: &[f64], steps: &[f64], length: f64| {
+            values.iter().zip(steps).map(|(value, step)| value + length * step).collect()
+        };
         Self {
             above_low: along(&self.above_low, &step.above_low, x),
             below_high: along(&self.below_high, &step.below_high, x),

@@ -90,13 +90,21 @@ impl Lasso<'_> {
             return Ok(None);
         }
         let signs: Vec<f64> = members.iter().map(|&j| x[j].signum()).collect();
-        let mut half: Vec<f64> = members.iter().zip(&signs).map(|(&j, sign)| -gradient[j] - self.penalties[j] * sign).collect();
+        let mut half: Vec<f64> =
+            members.iter().zip(&signs).map(|(&j, sign)| -gradient[j] - self.penalties[j] * sign).collect();
         factor.forward(&mut half);
         Ok(Some(Active { members: members.into_iter().map(Some).collect(), signs, half }))
     }
 
     /// Moves to the minimum over the active variables, dropping each that reaches zero on the way.
-    fn descend(&self, run: &Run, factor: &mut Factor, active: &mut Active, x: &mut [f64], newcomers: usize) -> Result<()> {
+    fn descend(
+        &self,
+        run: &Run,
+        factor: &mut Factor,
+        active: &mut Active,
+        x: &mut [f64],
+        newcomers: usize,
+    ) -> Result<()> {
         // Newcomers that would start the wrong way are found from the end of the step alone.
         let mut from = if newcomers < active.members.len() { newcomers } else { 0 };
         loop {
@@ -111,7 +119,11 @@ impl Lasso<'_> {
                 }
             }
             if from == 0 {
-                active.members.iter().zip(&step).for_each(|(member, step)| member.iter().for_each(|&j| x[j] += length * step));
+                active
+                    .members
+                    .iter()
+                    .zip(&step)
+                    .for_each(|(member, step)| member.iter().for_each(|&j| x[j] += length * step));
                 active.half.iter_mut().for_each(|half| *half *= 1.0 - length);
             }
             match blocker {
@@ -134,7 +146,9 @@ impl Lasso<'_> {
         let batch = smallest(violators.map(|j| (-excess(j) / self.tolerances[j], j)), BATCH);
         let entry = |i: usize, j: usize| self.hessian[(i.max(j), i.min(j))];
         let order = active.members.len();
-        let mut rows = Mat::from_fn(order, batch.len(), |place, k| active.members[place].map_or(0.0, |i| entry(i, batch[k])));
+        let mut rows = Mat::from_fn(order, batch.len(), |place, k| {
+            active.members[place].map_or(0.0, |i| entry(i, batch[k]))
+        });
         factor.forward_many(rows.as_mut());
         let mut admitted: Vec<(usize, Vec<f64>, f64)> = Vec::new();
         for (k, &j) in batch.iter().enumerate() {

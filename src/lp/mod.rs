@@ -60,7 +60,7 @@ pub(crate) struct Solution {
 
 /// The iteration count and history of a solve, or of a path of solves.
 pub(crate) struct Log<'r> {
-    run: &'r Run,
+    pub run: &'r Run,
     max_iter: Option<usize>,
     pub iterations: usize,
     pub history: Vec<Progress>,
@@ -76,7 +76,7 @@ impl<'r> Log<'r> {
     }
 
     /// The limit that has been reached, if any.
-    fn limit(&self) -> Option<Status> {
+    pub(crate) fn limit(&self) -> Option<Status> {
         if self.max_iter.is_some_and(|limit| self.iterations >= limit) {
             return Some(Status::IterationLimit);
         }
@@ -84,27 +84,30 @@ impl<'r> Log<'r> {
     }
 }
 
-/// Solves from `start`, if given. As soon as it is clear that the solution has more than
-/// `most_terms` terms, gives up and returns the point that it has reached as `Err`.
-pub(crate) fn solve(
+/// A point near the optimum, or the one at which it became clear that the optimum has too many terms.
+pub(crate) struct Approach {
+    pub point: Point,
+    pub too_many_terms: bool,
+}
+
+/// Comes near the optimum from `start`, if given, unless it has clearly more than `most_terms` terms.
+pub(crate) fn approach(
     problem: &Problem,
-    settings: &Settings,
+    method: Method,
     log: &mut Log,
     start: Option<Point>,
     most_terms: usize,
-) -> Result<std::result::Result<Solution, Point>> {
+) -> Result<Approach> {
     let operator = &mut Operator::new(log.run, problem);
-    let point = match settings.method {
-        Method::InteriorPoint => interior_point::solve_whole(operator, log)?,
-        Method::Auto => match scout::scout(operator, log, start, most_terms)? {
-            Ok(point) => point,
-            Err(point) => return Ok(Err(point)),
-        },
-    };
-    let solution = finish::finish(operator, log, point, settings.tol)?;
-    Ok(if problem.terms(&solution.point) > most_terms { Err(solution.point) } else { Ok(solution) })
+    match method {
+        Method::InteriorPoint => {
+            Ok(Approach { point: interior_point::solve_whole(operator, log)?, too_many_terms: false })
+        }
+        Method::Auto => scout::scout(operator, log, start, most_terms),
+    }
 }
 
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
+/// Goes from a point near the optimum to a certified vertex.
+pub(crate) fn finish(problem: &Problem, log: &mut Log, point: Point, tol: f64) -> Result<Solution> {
+    finish::finish(&mut Operator::new(log.run, problem), log, point, tol)
 }

@@ -8,7 +8,7 @@ use faer::Mat;
 
 use super::lasso::Lasso;
 use super::operator::{Columns, Operator};
-use super::{Log, Point, knob};
+use super::{Log, Point};
 use crate::error::Result;
 use crate::linalg::{Factor, add_gram, axpy, column, column_mut, zeros};
 
@@ -17,6 +17,8 @@ const MOST_STEPS: usize = 25;
 const SIDES_AT_A_TIME: usize = 2048;
 pub(super) const FIRST_DAMPING: f64 = 0.1;
 const DAMPING_RANGE: (f64, f64) = (1e-4, 1e6);
+/// The subproblem's tolerance, as a fraction of the steps' own.
+const LASSO_TOLERANCE: f64 = 0.3;
 /// Products may be off by this fraction of the zone's width.
 const ACCURACY: f64 = 1e-3;
 
@@ -45,19 +47,29 @@ impl Smoothed {
     }
 
     /// Steps until no column of the pool violates optimality by more than `tolerance`.
-    pub(super) fn minimise(&mut self, operator: &mut Operator, log: &mut Log, tolerance: f64) -> Result<Outcome> {
+    pub(super) fn minimise(
+        &mut self,
+        operator: &mut Operator,
+        log: &mut Log,
+        tolerance: f64,
+    ) -> Result<Outcome> {
         let (run, problem, order) = (operator.run, operator.problem, self.point.columns.len());
         run.reserve::<f64>("the scout's Hessian", 4 * order, order)?;
         let columns = operator.prepare(&self.point.columns)?;
         let penalties: Vec<f64> = columns.index.iter().map(|&j| problem.penalties[j]).collect();
         let mean_cost = problem.mean_cost();
-        let units: Vec<f64> = (0..order).map(|j| if j < problem.extras.len() { mean_cost } else { penalties[j] }).collect();
+        let units: Vec<f64> =
+            (0..order).map(|j| if j < problem.extras.len() { mean_cost } else { penalties[j] }).collect();
         let mut curvature = Curvature::new(operator, &columns)?;
         let mut factor = Factor::with_capacity(run, Lasso::capacity(order))?;
         let (mut prices, mut target) = (vec![0.0; order], self.point.values.clone());
         self.point.multipliers.fill(0.0);
         for steps in 0.. {
-            let multipliers: Vec<f64> = self.fractions().zip(&problem.costs).map(|(fraction, cost)| cost * fraction.clamp(0.0, 1.0)).collect();
+            let multipliers: Vec<f64> = self
+                .fractions()
+                .zip(&problem.costs)
+                .map(|(fraction, cost)| cost * fraction.clamp(0.0, 1.0))
+                .collect();
             let mut change = std::mem::replace(&mut self.point.multipliers, multipliers);
             axpy(&mut change, -1.0, &self.point.multipliers);
             axpy(&mut prices, -1.0, &operator.prices(&columns, &change)?);
@@ -74,16 +86,19 @@ impl Smoothed {
             log.iterations += 1;
             curvature.update(operator, &columns, self.fractions(), self.damping)?;
             // The subproblem is multiplied through by the width, which H then need not carry.
-            let scaled = |values: &[f64], factor: f64| values.iter().map(|value| value * factor * self.width).collect::<Vec<_>>();
+            let scaled = |values: &[f64], factor: f64| {
+                values.iter().map(|value| value * factor * self.width).collect::<Vec<_>>()
+            };
             let lasso = Lasso {
                 hessian: &curvature.hessian,
                 gradient: &scaled(&prices, -1.0),
                 theta,
                 penalties: &scaled(&penalties, 1.0),
-                tolerances: &scaled(&units, knob("LT", 0.3) * tolerance),
+                tolerances: &scaled(&units, LASSO_TOLERANCE * tolerance),
             };
             lasso.solve(run, &mut factor, &mut target)?;
-            let direction: Vec<f64> = target.iter().zip(theta).map(|(target, theta)| target - theta).collect();
+            let direction: Vec<f64> =
+                target.iter().zip(theta).map(|(target, theta)| target - theta).collect();
             let effect = operator.effect(&columns.index, &direction, ACCURACY * self.width)?;
             let length = self.step_length(&problem.costs, &effect, &direction, &prices, &penalties);
             if length > 0.0 {
@@ -104,16 +119,34 @@ impl Smoothed {
     }
 
     /// The whole step if it nearly minimises along the direction, else the minimiser by bisection.
-    fn step_length(&self, costs: &[f64], effect: &[f64], direction: &[f64], prices: &[f64], penalties: &[f64]) -> f64 {
+    fn step_length(
+        &self,
+        costs: &[f64],
+        effect: &[f64],
+        direction: &[f64],
+        prices: &[f64],
+        penalties: &[f64],
+    ) -> f64 {
         // (φ, its fall over a whole step, c·effect) for the sides whose multiplier changes.
         let rate = self.width.recip();
-        let moving = self.fractions().zip(effect).zip(costs).map(|((fraction, effect), cost)| (fraction, effect * rate, cost * effect));
-        let moving: Vec<_> = moving.filter(|(from, fall, _)| from.clamp(0.0, 1.0) != (from - fall).clamp(0.0, 1.0)).collect();
+        let moving = self
+            .fractions()
+            .zip(effect)
+            .zip(costs)
+            .map(|((fraction, effect), cost)| (fraction, effect * rate, cost * effect));
+        let moving: Vec<_> =
+            moving.filter(|(from, fall, _)| from.clamp(0.0, 1.0) != (from - fall).clamp(0.0, 1.0)).collect();
         let smooth = -crate::linalg::dot(prices, direction);
         let slope = |length: f64| {
-            let bend = moving.iter().map(|(from, fall, weight)| (from.clamp(0.0, 1.0) - (from - length * fall).clamp(0.0, 1.0)) * weight);
+            let bend = moving.iter().map(|(from, fall, weight)| {
+                (from.clamp(0.0, 1.0) - (from - length * fall).clamp(0.0, 1.0)) * weight
+            });
             let kinks = self.point.values.iter().zip(direction).zip(penalties);
-            smooth + bend.sum::<f64>() + kinks.map(|((theta, step), penalty)| penalty * step * (theta + length * step).signum()).sum::<f64>()
+            smooth
+                + bend.sum::<f64>()
+                + kinks
+                    .map(|((theta, step), penalty)| penalty * step * (theta + length * step).signum())
+                    .sum::<f64>()
         };
         if slope(1.0 - 1e-9) <= 0.3 * slope(1e-9).abs() {
             return 1.0;
@@ -153,13 +186,20 @@ impl Curvature {
         let mut metric = zeros(run, "the scout's Hessian", order, order)?;
         add_gram(run, metric.as_mut(), mean_cost, operator.block(columns, &sides, |_| 1.0)?.as_ref())?;
         for j in 0..order {
-            metric[(j, j)] += if j < extras { 1e-2 * mean_cost } else { 1e-7 * metric[(j, j)] / order as f64 };
+            metric[(j, j)] +=
+                if j < extras { 1e-2 * mean_cost } else { 1e-7 * metric[(j, j)] / order as f64 };
         }
         let hessian = zeros(run, "the scout's Hessian", order, order)?;
         Ok(Self { hessian, metric, zone: vec![false; problem.sides()], damping: 0.0 })
     }
 
-    fn update(&mut self, operator: &Operator, columns: &Columns, fractions: impl Iterator<Item = f64>, damping: f64) -> Result<()> {
+    fn update(
+        &mut self,
+        operator: &Operator,
+        columns: &Columns,
+        fractions: impl Iterator<Item = f64>,
+        damping: f64,
+    ) -> Result<()> {
         let (mut entering, mut leaving) = (Vec::new(), Vec::new());
         for (side, (fraction, inside)) in fractions.zip(&mut self.zone).enumerate() {
             if in_zone(fraction) != *inside {
@@ -168,7 +208,9 @@ impl Curvature {
             }
         }
         // Starting again is cheaper once most of the zone has left, and sheds rounding errors.
-        if !leaving.is_empty() && leaving.len() + entering.len() >= self.zone.iter().filter(|inside| **inside).count() {
+        if !leaving.is_empty()
+            && leaving.len() + entering.len() >= self.zone.iter().filter(|inside| **inside).count()
+        {
             self.hessian.fill(0.0);
             entering = (0..self.zone.len()).filter(|&side| self.zone[side]).collect();
             (leaving, self.damping) = (Vec::new(), 0.0);
@@ -181,7 +223,11 @@ impl Curvature {
         }
         if damping != self.damping {
             for j in 0..self.hessian.ncols() {
-                axpy(&mut column_mut(&mut self.hessian, j)[j..], damping - self.damping, &column(&self.metric, j)[j..]);
+                axpy(
+                    &mut column_mut(&mut self.hessian, j)[j..],
+                    damping - self.damping,
+                    &column(&self.metric, j)[j..],
+                );
             }
             self.damping = damping;
         }

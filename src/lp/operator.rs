@@ -100,7 +100,12 @@ impl<'a> Operator<'a> {
     }
 
     /// Kᵀβ for any kernel columns, to about `accuracy`.
-    pub(super) fn kernel_prices(&self, columns: &[usize], net: impl Iterator<Item = f64>, accuracy: f64) -> Result<Vec<f64>> {
+    pub(super) fn kernel_prices(
+        &self,
+        columns: &[usize],
+        net: impl Iterator<Item = f64>,
+        accuracy: f64,
+    ) -> Result<Vec<f64>> {
         let (rows, weights) = nonzero(net);
         let (rows, centres) = (gather(&self.problem.rows, &rows), self.problem.source_centres(columns));
         if self.single_suffices(&weights, accuracy) {
@@ -111,12 +116,18 @@ impl<'a> Operator<'a> {
     }
 
     /// The matrix whose k-th column is `scale(t)`·aₜ for t = `sides[k]`.
-    pub(super) fn block(&self, columns: &Columns, sides: &[usize], scale: impl Fn(usize) -> f64) -> Result<Mat<f64>> {
+    pub(super) fn block(
+        &self,
+        columns: &Columns,
+        sides: &[usize],
+        scale: impl Fn(usize) -> f64,
+    ) -> Result<Mat<f64>> {
         let Problem { rows, extras, .. } = self.problem;
         let centres: Vec<usize> = sides.iter().map(|side| rows[side % rows.len()]).collect();
         let mut matrix = self.transposed.matrix(self.run, &columns.targets, &centres, extras.len())?;
         for (k, &side) in sides.iter().enumerate() {
-            let ((head, kernel), scale) = (column_mut(&mut matrix, k).split_at_mut(extras.len()), scale(side));
+            let ((head, kernel), scale) =
+                (column_mut(&mut matrix, k).split_at_mut(extras.len()), scale(side));
             head.iter_mut().zip(extras).for_each(|(entry, extra)| *entry = scale * extra.at(side));
             let scale = if side < rows.len() { scale } else { -scale };
             kernel.iter_mut().for_each(|entry| *entry *= scale);

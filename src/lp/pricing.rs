@@ -28,7 +28,8 @@ impl Prices {
 
     pub(super) fn all(&mut self, operator: &Operator, multipliers: &[f64]) -> Result<Vec<Ratio>> {
         let problem = operator.problem;
-        let (columns, net): (Vec<usize>, Vec<f64>) = (problem.kernel_columns().collect(), problem.net(multipliers).collect());
+        let (columns, net): (Vec<usize>, Vec<f64>) =
+            (problem.kernel_columns().collect(), problem.net(multipliers).collect());
         if net.iter().filter(|net| **net != 0.0).count() <= self.changed(operator, multipliers) {
             *self = Self::new(operator, self.accuracy);
         }
@@ -43,7 +44,13 @@ impl Prices {
     }
 
     /// The ratios of about `count` columns, or of all where that is nearly as cheap.
-    pub(super) fn sample(&mut self, operator: &Operator, multipliers: &[f64], count: usize, seed: usize) -> Result<Vec<Ratio>> {
+    pub(super) fn sample(
+        &mut self,
+        operator: &Operator,
+        multipliers: &[f64],
+        count: usize,
+        seed: usize,
+    ) -> Result<Vec<Ratio>> {
         let problem = operator.problem;
         let used = problem.net(multipliers).filter(|net| *net != 0.0).count();
         if 2 * count * used >= problem.centres.len() * self.changed(operator, multipliers).min(used) {
@@ -67,7 +74,12 @@ pub(super) fn worst(ratios: &[Ratio]) -> f64 {
 
 /// Up to `count` of the columns whose ratio is past `threshold`: the worst, except that one counts
 /// for less where a worse one of the same sign is nearly the same column.
-pub(super) fn promising(operator: &Operator, ratios: &[Ratio], threshold: f64, count: usize) -> Result<Vec<usize>> {
+pub(super) fn promising(
+    operator: &Operator,
+    ratios: &[Ratio],
+    threshold: f64,
+    count: usize,
+) -> Result<Vec<usize>> {
     let (run, source) = (operator.run, operator.problem.source);
     let violators = ratios.iter().enumerate().filter(|(_, (_, ratio))| ratio.abs() > threshold);
     let length = (SHORTLIST * count).min(LONGEST_SHORTLIST.max(count));
@@ -78,13 +90,18 @@ pub(super) fn promising(operator: &Operator, ratios: &[Ratio], threshold: f64, c
     let mut scores = Vec::with_capacity(shortlist.len());
     for positive in [true, false] {
         let same_sign = shortlist.iter().filter(|(_, ratio)| (*ratio > 0.0) == positive);
-        let (columns, sizes): (Vec<usize>, Vec<f64>) = same_sign.map(|(column, ratio)| (*column, ratio.abs())).unzip();
+        let (columns, sizes): (Vec<usize>, Vec<f64>) =
+            same_sign.map(|(column, ratio)| (*column, ratio.abs())).unzip();
         let centres = operator.problem.source_centres(&columns);
         let kernel = source.matrix(run, &source.targets(run, &centres)?, &centres, 0)?;
-        let inverse_norms: Vec<f64> = (0..columns.len()).map(|k| kernel[(k, k)].abs().sqrt().recip()).collect();
+        let inverse_norms: Vec<f64> =
+            (0..columns.len()).map(|k| kernel[(k, k)].abs().sqrt().recip()).collect();
         for (k, (column, size)) in columns.into_iter().zip(sizes).enumerate() {
             let worse = kernel.col_as_slice(k)[..k].iter().zip(&inverse_norms);
-            let nearest = worse.fold(0.0, |most, (entry, inverse)| if entry * inverse > most { entry * inverse } else { most });
+            let nearest = worse.fold(
+                0.0,
+                |most, (entry, inverse)| if entry * inverse > most { entry * inverse } else { most },
+            );
             let unlike = (1.0 - nearest * inverse_norms[k]).max(0.0);
             scores.push(((threshold - size) * unlike.sqrt(), column));
         }

@@ -93,7 +93,9 @@ impl Problem<'_> {
     }
 
     pub(super) fn objective(&self, point: &Point, slack: &[f64]) -> f64 {
-        let sizes = point.columns.iter().zip(&point.values).map(|(&j, value)| self.penalties[j] * value.abs());
-        sizes.sum::<f64>() + slack.iter().zip(&self.costs).map(|(slack, cost)| cost * slack.max(0.0)).sum::<f64>()
+        let sizes =
+            point.columns.iter().zip(&point.values).map(|(&j, value)| self.penalties[j] * value.abs());
+        sizes.sum::<f64>()
+            + slack.iter().zip(&self.costs).map(|(slack, cost)| cost * slack.max(0.0)).sum::<f64>()
     }
 }

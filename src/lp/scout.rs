@@ -6,7 +6,7 @@
 use super::newton::{FIRST_DAMPING, Smoothed};
 use super::operator::Operator;
 use super::pricing::{Prices, promising, worst};
-use super::{Log, Point, Problem, knob};
+use super::{Approach, Log, Point, Problem};
 use crate::error::Result;
 use crate::linalg::{gather, smallest, spread_sample};
 use crate::status::Stage;
@@ -19,26 +19,33 @@ const FIRST_COLUMNS: usize = 30;
 const FIRST_WIDTH: f64 = 4.0;
 /// Tied targets can keep the zone full however narrow it is.
 const LEAST_WIDTH: f64 = 1e-7;
+/// The zone narrows until it has this many sides for each term. With fewer, Newton steps overshoot.
+const ZONE_PER_TERM: usize = 7;
+/// New columns in a round, for each term. A warm start needs half as many.
+const GROWTH: f64 = 0.8;
+/// The pool is solved to this fraction of the worst violation outside it.
+const SETTLED: f64 = 0.3;
+/// Below this violation, pivots are quicker than more rounds.
+const HAND_OVER: f64 = 0.02;
 /// While the worst price is above this, a sample of the columns holds enough violators.
-const SAMPLE_ABOVE: f64 = 2.0;
+const SAMPLE_ABOVE: f64 = 4.0;
 /// The error that the prices may have.
 const PRICE_ACCURACY: f64 = 1e-3;
 
-/// Returns `Err` with the point reached if it has clearly more than `most_terms` terms.
 pub(super) fn scout(
     operator: &mut Operator,
     log: &mut Log,
     start: Option<Point>,
     most_terms: usize,
-) -> Result<std::result::Result<Point, Point>> {
+) -> Result<Approach> {
     let (problem, warm) = (operator.problem, start.is_some());
     let extras = problem.extras.len();
     let point = start.unwrap_or_else(|| cold_start(problem));
     let slack = operator.slack(&point)?;
-    let (zf, settle, grow, handover) = (knob("ZF", 7.0), knob("SETTLE", 0.3), knob("GROW", 0.8), knob("HAND", 1.02));
-    let wanted_zone = |terms: usize| zf * (terms + extras + 4) as f64;
+    let wanted_zone = |terms: usize| ZONE_PER_TERM * (terms + extras + 4);
     let width = if warm {
-        let nearest = smallest(slack.iter().map(|slack| slack.abs()).zip(0..), (wanted_zone(problem.terms(&point)) * knob("WZ", 0.5)) as usize);
+        let nearest =
+            smallest(slack.iter().map(|slack| slack.abs()).zip(0..), wanted_zone(problem.terms(&point)) / 2);
         nearest.last().map_or(FIRST_WIDTH, |&side| 2.0 * slack[side].abs()).clamp(1e-3, FIRST_WIDTH)
     } else {
         FIRST_WIDTH
@@ -47,20 +54,25 @@ pub(super) fn scout(
     let (mut prices, mut violation) = (Prices::new(operator, PRICE_ACCURACY), if warm { 1.0 } else { 1e3 });
     let (mut best, mut idle) = (f64::INFINITY, 0);
     for round in 0..MOST_ROUNDS {
-        let (t0, i0) = (std::time::Instant::now(), log.iterations);
-        let outcome = state.minimise(operator, log, (settle * violation).max(2e-3))?;
-        let t1 = t0.elapsed();
+        let outcome = state.minimise(operator, log, (SETTLED * violation).max(2.0 * PRICE_ACCURACY))?;
         let terms = problem.terms(&state.point);
         let objective = problem.objective(&state.point, &state.slack);
-        (best, idle) = if objective < best * (1.0 - 1e-6) { (objective, 0) } else { (best, idle + 1 + usize::from(!outcome.settled)) };
+        (best, idle) = if objective < best * (1.0 - 1e-6) {
+            (objective, 0)
+        } else {
+            (best, idle + 1 + usize::from(!outcome.settled))
+        };
         if log.limit().is_some() || idle >= MOST_IDLE_ROUNDS {
             break;
         }
         // The count can overshoot its final value a little on the way.
-        if terms > most_terms.saturating_add(most_terms / 8 + 8) && outcome.settled {
-            return Ok(Err(state.point));
+        let too_many = most_terms.saturating_add(most_terms / 16 + 8);
+        if terms > too_many && outcome.settled {
+            return Ok(Approach { point: state.point, too_many_terms: true });
         }
-        let count = ((grow * terms as f64) as usize).max(FIRST_COLUMNS);
+        let count = ((if warm { GROWTH / 2.0 } else { GROWTH } * terms as f64) as usize)
+            .min(too_many.saturating_sub(terms).saturating_add(terms / 5))
+            .max(FIRST_COLUMNS);
         let multipliers = &state.point.multipliers;
         let mut ratios = prices.sample(operator, multipliers, 1000 + 8 * count, round)?;
         if worst(&ratios) < SAMPLE_ABOVE && ratios.len() < problem.centres.len() {
@@ -68,9 +80,8 @@ pub(super) fn scout(
         }
         violation = worst(&ratios) - 1.0;
         log.report(Stage::Scout, terms, violation / (1.0 + violation));
-        if knob("TRACE", 0.0) > 0.0 { eprintln!("m {} terms {terms} zone {} width {:.2e} viol {violation:.3} damp {:.1e} steps {} {:?} {:?}", state.point.columns.len(), outcome.zone, state.width, state.damping, log.iterations - i0, t1, t0.elapsed()-t1); }
-        let crowding = outcome.zone as f64 / wanted_zone(terms);
-        if outcome.settled && violation < handover - 1.0 && (crowding <= 1.25 || state.width <= LEAST_WIDTH) {
+        let crowding = outcome.zone as f64 / wanted_zone(terms) as f64;
+        if outcome.settled && violation < HAND_OVER && (crowding <= 1.25 || state.width <= LEAST_WIDTH) {
             break;
         }
         let mut pooled = vec![false; problem.penalties.len()];
@@ -81,10 +92,10 @@ pub(super) fn scout(
         // Moving the anchor after an unsettled solve can diverge.
         if outcome.settled {
             state.anchor = anchor(problem, &state.point);
-            state.width = (state.width / crowding.clamp(1.0, knob("NARROW", 2.0))).max(LEAST_WIDTH);
+            state.width = (state.width / crowding.clamp(1.0, 2.0)).max(LEAST_WIDTH);
         }
     }
-    Ok(Ok(state.point))
+    Ok(Approach { point: state.point, too_many_terms: false })
 }
 
 fn cold_start(problem: &Problem) -> Point {
@@ -92,7 +103,8 @@ fn cold_start(problem: &Problem) -> Point {
     let sample = spread_sample(problem.centres.len(), FIRST_COLUMNS, 0);
     let columns: Vec<usize> = (0..extras).chain(sample.into_iter().map(|centre| extras + centre)).collect();
     // A constant width's constraint is tight when every side has this share of its cost.
-    let share = problem.constant_width.map_or(0.25, |j| problem.penalties[j] / problem.costs.iter().sum::<f64>());
+    let share =
+        problem.constant_width.map_or(0.25, |j| problem.penalties[j] / problem.costs.iter().sum::<f64>());
     let multipliers = problem.costs.iter().map(|cost| cost * share).collect();
     Point { values: vec![0.0; columns.len()], columns, multipliers }
 }
@@ -105,7 +117,9 @@ fn anchor(problem: &Problem, point: &Point) -> Vec<f64> {
 /// Large coefficients go first, because late columns are the cheapest to drop from a factor.
 fn renew_pool(problem: &Problem, point: &mut Point, prices: &[f64], threshold: f64, newcomers: &[usize]) {
     let extras = problem.extras.len();
-    let useful = |&k: &usize| point.values[k] != 0.0 || prices[k].abs() > threshold * problem.penalties[point.columns[k]];
+    let useful = |&k: &usize| {
+        point.values[k] != 0.0 || prices[k].abs() > threshold * problem.penalties[point.columns[k]]
+    };
     let kept = (extras..point.columns.len()).filter(useful).map(|k| (-point.values[k].abs(), k));
     let order: Vec<usize> = (0..extras).chain(smallest(kept, usize::MAX)).collect();
     (point.columns, point.values) = (gather(&point.columns, &order), gather(&point.values, &order));

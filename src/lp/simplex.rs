@@ -16,10 +16,8 @@ const PERTURBATION: f64 = 1e-10;
 pub(super) const ON_EDGE: f64 = 1e-8;
 /// A coefficient that moves no row by more than this is the rounding error of a zero.
 const NEGLIGIBLE: f64 = 1e-11;
-/// Pivots between corrections of rounding errors.
-const CYCLE: usize = 256;
-/// Pivots between exact steepest-edge weights.
-const REWEIGH: usize = 32;
+/// Rounding errors are corrected after the tableau has been settled this many times.
+const CYCLE: usize = 8;
 
 /// Where the pivots ended.
 pub(super) struct Vertex {
@@ -31,7 +29,6 @@ pub(super) struct Vertex {
     pub edges: Vec<usize>,
     /// False if the objective falls for ever, so some pinned side is wrong.
     pub bounded: bool,
-    pub pivots: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -73,7 +70,6 @@ struct Simplex<'a> {
     sizes: Vec<f64>,
     /// Grows while corrections undo the pivots' progress, which shows that they are noise.
     lenience: f64,
-    pivots: usize,
 }
 
 /// Starts from θ. `edges` are sides that are thought to lie on an edge.
@@ -87,22 +83,38 @@ pub(super) fn solve(run: &Run, block: &Block, theta: &[f64], edges: &[usize]) ->
     for kink in simplex.rows.iter().filter(|kink| kink.id < block.sides.len()) {
         multipliers[kink.id] = -kink.slope;
     }
-    for (kink, reduced) in simplex.slots.iter().zip(&simplex.reduced).filter(|(kink, _)| kink.id < block.sides.len()) {
+    for (kink, reduced) in
+        simplex.slots.iter().zip(&simplex.reduced).filter(|(kink, _)| kink.id < block.sides.len())
+    {
         multipliers[kink.id] = reduced.max(0.0).min(block.costs[kink.id]);
         edges.push(kink.id);
     }
     simplex.offsets.clone_from(&block.offsets);
     let mut theta = simplex.corrected_theta()?;
-    theta.iter_mut().zip(sizes).filter(|(value, size)| value.abs() * size < NEGLIGIBLE).for_each(|(value, _)| *value = 0.0);
-    Ok(Vertex { theta, perturbed, multipliers, edges, bounded, pivots: simplex.pivots })
+    theta
+        .iter_mut()
+        .zip(sizes)
+        .filter(|(value, size)| value.abs() * size < NEGLIGIBLE)
+        .for_each(|(value, _)| *value = 0.0);
+    Ok(Vertex { theta, perturbed, multipliers, edges, bounded })
 }
 
 impl<'a> Simplex<'a> {
     fn new(run: &'a Run, block: &'a Block, theta: &[f64], sizes: &[f64]) -> Result<Self> {
         let sides = block.sides.len();
-        let offsets: Vec<f64> = block.offsets.iter().zip(&block.sides).map(|(offset, &side)| offset - PERTURBATION * (1.0 + scramble(side))).collect();
+        let offsets: Vec<f64> = block
+            .offsets
+            .iter()
+            .zip(&block.sides)
+            .map(|(offset, &side)| offset - PERTURBATION * (1.0 + scramble(side)))
+            .collect();
         // Clipping a side's multiplier by this much moves no price by more than its penalty.
-        let harmless = block.penalties.iter().zip(sizes).filter(|(p, _)| **p > 0.0).fold(f64::INFINITY, |least, (p, size)| least.min(p / size));
+        let harmless = block
+            .penalties
+            .iter()
+            .zip(sizes)
+            .filter(|(p, _)| **p > 0.0)
+            .fold(f64::INFINITY, |least, (p, size)| least.min(p / size));
         let side = |(id, fit): (usize, f64)| {
             let (cost, value) = (block.costs[id], fit - offsets[id]);
             let tolerance = (1e-10 * cost.min(harmless)).max(1e-14 * cost);
@@ -116,7 +128,18 @@ impl<'a> Simplex<'a> {
         };
         let slots = block.penalties.iter().enumerate().map(coefficient).collect();
         let (tableau, zeros) = (Tableau::new(run, block.matrix.clone())?, vec![0.0; theta.len()]);
-        Ok(Self { run, block, offsets, tableau, rows, slots, reduced: zeros.clone(), weights: zeros, sizes: sizes.to_vec(), lenience: 1.0, pivots: 0 })
+        Ok(Self {
+            run,
+            block,
+            offsets,
+            tableau,
+            rows,
+            slots,
+            reduced: zeros.clone(),
+            weights: zeros,
+            sizes: sizes.to_vec(),
+            lenience: 1.0,
+        })
     }
 
     /// Gives the slots of non-zero coefficients to `edges`, by partial pivoting. θ does not move.
@@ -127,13 +150,18 @@ impl<'a> Simplex<'a> {
                 continue;
             }
             let entering = self.tableau.column(slot);
-            let best = (0..waiting.len()).max_by(|&a, &b| entering[waiting[a]].abs().total_cmp(&entering[waiting[b]].abs()));
+            let best = (0..waiting.len())
+                .max_by(|&a, &b| entering[waiting[a]].abs().total_cmp(&entering[waiting[b]].abs()));
             if let Some(best) = best.filter(|&best| entering[waiting[best]].abs() > 1e-13 * size) {
                 self.slots[slot].slope = self.slots[slot].slope_towards(self.slots[slot].value);
                 self.exchange(waiting.swap_remove(best), slot, &entering)?;
             }
         }
-        for slot in self.slots.iter_mut().filter(|slot| slot.id < self.block.sides.len() && slot.value.abs() < ON_EDGE) {
+        for slot in self
+            .slots
+            .iter_mut()
+            .filter(|slot| slot.id < self.block.sides.len() && slot.value.abs() < ON_EDGE)
+        {
             slot.value = 0.0;
         }
         self.correct()
@@ -145,7 +173,8 @@ impl<'a> Simplex<'a> {
             let kink = self.slots[slot];
             if kink.value != 0.0 {
                 let slope = self.reduced[slot] + kink.slope_towards(kink.value);
-                let direction = if slope.abs() > kink.tolerance { -slope.signum() } else { -kink.value.signum() };
+                let direction =
+                    if slope.abs() > kink.tolerance { -slope.signum() } else { -kink.value.signum() };
                 if !self.slide(slot, direction)? {
                     return Ok(false);
                 }
@@ -162,8 +191,8 @@ impl<'a> Simplex<'a> {
             let objective = self.objective();
             (best, idle) = if objective < best { (objective, 0) } else { (best, idle + 1) };
             self.lenience *= if idle > 0 { 30.0 } else { 1.0 };
-            for step in 0..CYCLE {
-                if step % REWEIGH == 0 {
+            for step in 0..CYCLE * self.tableau.patience() {
+                if step % self.tableau.patience() == 0 {
                     self.reweigh()?;
                 }
                 match self.steepest() {
@@ -182,11 +211,14 @@ impl<'a> Simplex<'a> {
     /// The slot along whose edge the objective falls fastest, and the direction.
     fn steepest(&self) -> Option<(usize, f64)> {
         let (mut best, mut choice) = (0.0, None);
-        for (slot, ((kink, reduced), weight)) in self.slots.iter().zip(&self.reduced).zip(&self.weights).enumerate() {
+        for (slot, ((kink, reduced), weight)) in
+            self.slots.iter().zip(&self.reduced).zip(&self.weights).enumerate()
+        {
             let (up, down) = (-reduced - kink.high, reduced + kink.low);
             let violation = up.max(down);
             if violation > kink.tolerance && violation * violation > best * weight {
-                (best, choice) = (violation * violation / weight, Some((slot, if up > down { 1.0 } else { -1.0 })));
+                (best, choice) =
+                    (violation * violation / weight, Some((slot, if up > down { 1.0 } else { -1.0 })));
             }
         }
         choice
@@ -239,7 +271,10 @@ impl<'a> Simplex<'a> {
             }
         }
         let Some((distance, row)) = stop else { return Ok(false) };
-        self.rows.iter_mut().zip(&entering).for_each(|(kink, rate)| kink.value += direction * distance * rate);
+        self.rows
+            .iter_mut()
+            .zip(&entering)
+            .for_each(|(kink, rate)| kink.value += direction * distance * rate);
         let (mut changes, mut own_slope) = (Vec::new(), own_slope);
         for &(_, crossed) in &bends[..passed] {
             let Some(kink) = self.rows.get_mut(crossed) else {
@@ -256,7 +291,6 @@ impl<'a> Simplex<'a> {
         if row < entering.len() {
             self.slots[slot] = Kink { value: own.value + direction * distance, slope: own_slope, ..own };
             self.exchange(row, slot, &entering)?;
-            self.pivots += 1;
         }
         self.slots[slot].value = 0.0;
         Ok(true)
@@ -314,7 +348,8 @@ impl<'a> Simplex<'a> {
     fn correct(&mut self) -> Result<()> {
         let (theta, basic, sides) = (self.corrected_theta()?, self.basic(), self.offsets.len());
         // A kink that is within rounding of its bend stays on the side where the pivots left it.
-        let rounding: f64 = theta.iter().zip(&self.sizes).map(|(theta, size)| 16.0 * f64::EPSILON * theta.abs() * size).sum();
+        let rounding: f64 =
+            theta.iter().zip(&self.sizes).map(|(theta, size)| 16.0 * f64::EPSILON * theta.abs() * size).sum();
         let doubt = rounding.max(PERTURBATION / 16.0) * self.lenience;
         for kink in &mut self.rows {
             kink.value = match kink.id.checked_sub(sides) {

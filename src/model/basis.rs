@@ -29,17 +29,32 @@ pub enum Basis {
 }
 
 /// Checks values that the caller supplies for each row, and for `columns` functions if known.
-pub(super) fn given<'a>(name: &str, values: Option<ArrayView2<'a, f64>>, rows: usize, columns: Option<usize>) -> Result<ArrayView2<'a, f64>> {
+pub(super) fn given<'a>(
+    name: &str,
+    values: Option<ArrayView2<'a, f64>>,
+    rows: usize,
+    columns: Option<usize>,
+) -> Result<ArrayView2<'a, f64>> {
     let values = values.ok_or_else(|| invalid(name, "is given by the caller, so its values are needed"))?;
     require_rows(name, values.nrows(), rows)?;
     let expected = columns.unwrap_or(values.ncols());
-    require(values.ncols() == expected, name, &format!("{expected} functions, as in the fit"), values.ncols())?;
+    require(
+        values.ncols() == expected,
+        name,
+        &format!("{expected} functions, as in the fit"),
+        values.ncols(),
+    )?;
     require_finite(name, values.iter().copied())?;
     Ok(values)
 }
 
 impl Basis {
-    fn values<'a>(self, x: Input<'a>, values: Option<ArrayView2<'a, f64>>, columns: Option<usize>) -> Result<Option<Input<'a>>> {
+    fn values<'a>(
+        self,
+        x: Input<'a>,
+        values: Option<ArrayView2<'a, f64>>,
+        columns: Option<usize>,
+    ) -> Result<Option<Input<'a>>> {
         Ok(match self {
             Self::None => None,
             Self::Linear => Some(x),
@@ -48,9 +63,17 @@ impl Basis {
     }
 
     /// Adds the basis part of the fit to `out`.
-    pub(super) fn add(self, x: Input, values: Option<ArrayView2<f64>>, coefficients: &[f64], out: &mut [f64]) -> Result<()> {
+    pub(super) fn add(
+        self,
+        x: Input,
+        values: Option<ArrayView2<f64>>,
+        coefficients: &[f64],
+        out: &mut [f64],
+    ) -> Result<()> {
         if let Some(values) = self.values(x, values, Some(coefficients.len()))? {
-            out.iter_mut().enumerate().for_each(|(i, out)| values.for_each_nonzero(i, |j, value| *out += coefficients[j] * value));
+            out.iter_mut()
+                .enumerate()
+                .for_each(|(i, out)| values.for_each_nonzero(i, |j, value| *out += coefficients[j] * value));
         }
         Ok(())
     }
@@ -68,17 +91,29 @@ pub(super) struct Design {
 }
 
 impl Design {
-    pub(super) fn new(run: &Run, basis: Basis, x: Input, values: Option<ArrayView2<f64>>, rows: &[usize]) -> Result<Self> {
+    pub(super) fn new(
+        run: &Run,
+        basis: Basis,
+        x: Input,
+        values: Option<ArrayView2<f64>>,
+        rows: &[usize],
+    ) -> Result<Self> {
         let (count, empty) = (rows.len(), DMatrix::zeros(0, 0));
         let Some(values) = basis.values(x, values, None)?.filter(|values| values.columns() > 0) else {
-            return Ok(Self { columns: Vec::new(), means: DVector::zeros(0), to_user: empty.clone(), from_user: empty });
+            return Ok(Self {
+                columns: Vec::new(),
+                means: DVector::zeros(0),
+                to_user: empty.clone(),
+                from_user: empty,
+            });
         };
         let functions = values.columns();
         require(functions <= MOST_FUNCTIONS, "basis", "at most 1,000 functions", functions)?;
         run.reserve::<f64>("the basis", 4 * count, functions)?;
         let values = values.dense_rows(run, rows)?;
         let mut matrix = DMatrix::from_fn(count, functions, |i, j| values[[i, j]]);
-        let (mut means, mut sizes, mut noise) = (DVector::zeros(functions), DVector::zeros(functions), 0.0f64);
+        let (mut means, mut sizes, mut noise) =
+            (DVector::zeros(functions), DVector::zeros(functions), 0.0f64);
         for (j, mut column) in matrix.column_iter_mut().enumerate() {
             means[j] = column[0] + column.add_scalar(-column[0]).mean();
             column.add_scalar_mut(-means[j]);
@@ -91,16 +126,25 @@ impl Design {
         let triangle = matrix.clone().qr().r();
         run.check()?;
         let decomposition = triangle.try_svd(false, true, f64::EPSILON, 100 * functions + 1000);
-        let Some((singular, Some(directions))) = decomposition.map(|svd| (svd.singular_values, svd.v_t)) else {
+        let Some((singular, Some(directions))) = decomposition.map(|svd| (svd.singular_values, svd.v_t))
+        else {
             return Err(invalid("basis", "could not be decomposed"));
         };
         let root = (count as f64).sqrt();
-        let rank = singular.iter().filter(|&&value| value > (DEPENDENT * singular[0]).max(noise.min(1e-3) * root)).count();
+        let rank = singular
+            .iter()
+            .filter(|&&value| value > (DEPENDENT * singular[0]).max(noise.min(1e-3) * root))
+            .count();
         let whiten = DMatrix::from_fn(functions, rank, |j, k| directions[(k, j)] * root / singular[k]);
         Ok(Self {
-            columns: (&matrix * &whiten).column_iter().map(|column| column.iter().copied().collect()).collect(),
+            columns: (&matrix * &whiten)
+                .column_iter()
+                .map(|column| column.iter().copied().collect())
+                .collect(),
             to_user: DMatrix::from_fn(functions, rank, |j, k| whiten[(j, k)] / sizes[j]),
-            from_user: DMatrix::from_fn(rank, functions, |k, j| if sizes[j].is_finite() { directions[(k, j)] * sizes[j] * singular[k] / root } else { 0.0 }),
+            from_user: DMatrix::from_fn(rank, functions, |k, j| {
+                if sizes[j].is_finite() { directions[(k, j)] * sizes[j] * singular[k] / root } else { 0.0 }
+            }),
             means,
         })
     }

@@ -36,7 +36,8 @@ impl Table {
 
     /// The table with one more column of text that has no gaps.
     pub fn text(mut self, name: &str, values: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.columns.push((name.into(), Values::Text(values.into_iter().map(|value| Some(value.into())).collect())));
+        self.columns
+            .push((name.into(), Values::Text(values.into_iter().map(|value| Some(value.into())).collect())));
         self
     }
 }
@@ -162,12 +163,18 @@ impl Encoder {
 
     pub(super) fn check(&self, features: Option<usize>) -> Result<()> {
         let scalings = self.scalings();
-        let sound = |scaling: &Scaling| scaling.offset.is_finite() && scaling.scale != 0.0 && !scaling.scale.is_nan();
+        let sound =
+            |scaling: &Scaling| scaling.offset.is_finite() && scaling.scale != 0.0 && !scaling.scale.is_nan();
         if !scalings.iter().all(sound) || self.steps.iter().any(|step| step.column() >= self.columns.len()) {
             return Err(invalid("encoder", "has a step with an unknown column or an unusable scaling"));
         }
         let expected = features.unwrap_or(scalings.len());
-        require(scalings.len() == expected, "encoder", &format!("one that makes {expected} features"), scalings.len())
+        require(
+            scalings.len() == expected,
+            "encoder",
+            &format!("one that makes {expected} features"),
+            scalings.len(),
+        )
     }
 
     pub(super) fn encode_table(&self, run: &Run, table: &Table) -> Result<Points> {
@@ -176,14 +183,17 @@ impl Encoder {
             Values::Text(values) => values.len(),
         };
         let rows = table.columns.first().map_or(0, |column| length(&column.1));
-        let by_name: FxHashMap<&str, &Values> = table.columns.iter().map(|(name, values)| (name.as_str(), values)).collect();
+        let by_name: FxHashMap<&str, &Values> =
+            table.columns.iter().map(|(name, values)| (name.as_str(), values)).collect();
         if by_name.len() < table.columns.len() {
             return Err(invalid("X", "has two columns of the same name"));
         }
         let mut columns = vec![None; self.columns.len()];
         for column in self.steps.iter().map(Step::column) {
             let name = &self.columns[column];
-            let values = by_name.get(name.as_str()).ok_or_else(|| invalid("X", format!("has no column {name:?}, which the model needs")))?;
+            let values = by_name
+                .get(name.as_str())
+                .ok_or_else(|| invalid("X", format!("has no column {name:?}, which the model needs")))?;
             require_rows(name, length(values), rows)?;
             columns[column] = Some(*values);
         }
@@ -199,7 +209,12 @@ impl Encoder {
     }
 
     pub(super) fn encode_numbers(&self, run: &Run, x: Input) -> Result<Points> {
-        require(x.columns() == self.columns.len(), "X", &format!("{} columns wide", self.columns.len()), x.columns())?;
+        require(
+            x.columns() == self.columns.len(),
+            "X",
+            &format!("{} columns wide", self.columns.len()),
+            x.columns(),
+        )?;
         let only_scales = |(place, step): (usize, &Step)| matches!(step, Step::Number { column, scaling, .. } if *column == place && scaling.offset == 0.0);
         if let Input::Sparse(x) = x
             && self.steps.len() == x.columns()
@@ -225,7 +240,11 @@ impl Encoder {
             width += step.scalings().len();
             if let Step::OneHot { categories, .. } = step {
                 let mut next = first..;
-                features.extend(categories.iter().map(|(category, scaling)| (Cell::of(category), scaling.and_then(|_| next.next()))));
+                features.extend(
+                    categories
+                        .iter()
+                        .map(|(category, scaling)| (Cell::of(category), scaling.and_then(|_| next.next()))),
+                );
                 indicators += width - first;
                 shifted |= step.scalings().iter().any(|scaling| scaling.offset != 0.0);
             }
@@ -233,22 +252,42 @@ impl Encoder {
         }
         let (sparse, scalings) = (indicators > MOST_DENSE_INDICATORS && !shifted, self.scalings());
         run.reserve::<f64>("the encoded features", rows, if sparse { 2 * self.steps.len() } else { width })?;
-        let scaled = |feature: usize, value: f64| (feature, (value - scalings[feature].offset) / scalings[feature].scale);
-        let mut dense = Array2::from_shape_fn((if sparse { 0 } else { rows }, width), |(_, feature)| scaled(feature, 0.0).1);
-        let (mut compressed, mut cells, mut entries) = (Csr::empty(width), vec![Cell::Gap; self.columns.len()], Vec::new());
+        let scaled = |feature: usize, value: f64| {
+            (feature, (value - scalings[feature].offset) / scalings[feature].scale)
+        };
+        let mut dense = Array2::from_shape_fn((if sparse { 0 } else { rows }, width), |(_, feature)| {
+            scaled(feature, 0.0).1
+        });
+        let (mut compressed, mut cells, mut entries) =
+            (Csr::empty(width), vec![Cell::Gap; self.columns.len()], Vec::new());
         for i in 0..rows {
             read(i, &mut cells);
             for (step, (first, features)) in self.steps.iter().zip(&layout) {
                 let cell = cells[step.column()];
-                let refuse = |expected: &str| invalid("X", format!("has {} in column {:?}, row {i}, where {expected} is needed", cell.describe(), self.columns[step.column()]));
+                let refuse = |expected: &str| {
+                    invalid(
+                        "X",
+                        format!(
+                            "has {} in column {:?}, row {i}, where {expected} is needed",
+                            cell.describe(),
+                            self.columns[step.column()]
+                        ),
+                    )
+                };
                 match (step, cell) {
-                    (Step::Number { .. }, Cell::Number(bits)) => entries.push(scaled(*first, f64::from_bits(bits))),
+                    (Step::Number { .. }, Cell::Number(bits)) => {
+                        entries.push(scaled(*first, f64::from_bits(bits)))
+                    }
                     (Step::Number { fill: Some(fill), .. }, Cell::Gap) => entries.push(scaled(*first, *fill)),
                     (Step::Number { .. }, _) => return Err(refuse("a number")),
-                    (Step::OneHot { fill, refuse_unknown, .. }, _) => match features.get(&if cell == Cell::Gap { Cell::of(fill) } else { cell }) {
-                        None if *refuse_unknown => return Err(refuse("a known category")),
-                        feature => entries.extend(feature.copied().flatten().map(|feature| scaled(feature, 1.0))),
-                    },
+                    (Step::OneHot { fill, refuse_unknown, .. }, _) => {
+                        match features.get(&if cell == Cell::Gap { Cell::of(fill) } else { cell }) {
+                            None if *refuse_unknown => return Err(refuse("a known category")),
+                            feature => {
+                                entries.extend(feature.copied().flatten().map(|feature| scaled(feature, 1.0)))
+                            }
+                        }
+                    }
                 }
             }
             if sparse {

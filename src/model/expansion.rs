@@ -60,9 +60,16 @@ impl Expansion {
     }
 
     /// Σ αⱼ k(xⱼ, x) at the rows `index`, with one row of the result for each decision function.
-    fn sums(&self, run: &Run, source: &Source, groups: &[Centres<f64>], index: &[usize]) -> Result<Array2<f64>> {
+    fn sums(
+        &self,
+        run: &Run,
+        source: &Source,
+        groups: &[Centres<f64>],
+        index: &[usize],
+    ) -> Result<Array2<f64>> {
         let mut sums = Array2::zeros((self.intercepts.len(), index.len()));
-        let mut outputs: Vec<Option<&mut [f64]>> = sums.rows_mut().into_iter().map(|row| row.into_slice()).collect();
+        let mut outputs: Vec<Option<&mut [f64]>> =
+            sums.rows_mut().into_iter().map(|row| row.into_slice()).collect();
         let (targets, classes) = (source.targets::<f64>(run, index)?, groups.len());
         for (class, (span, centres)) in self.spans().into_iter().zip(groups).enumerate() {
             let rows = self.coefficients.rows().into_iter();
@@ -71,8 +78,15 @@ impl Expansion {
                 let (i, j) = if row < class { (row, class) } else { (class, row + 1) };
                 i * (2 * classes - i - 1) / 2 + j - i - 1
             };
-            let mut taken: Vec<&mut [f64]> = (0..weights.len()).filter_map(|row| outputs[pair(row)].take()).collect();
-            source.products(run, &targets, centres, &weights, taken.iter_mut().map(|sums| &mut **sums).collect())?;
+            let mut taken: Vec<&mut [f64]> =
+                (0..weights.len()).filter_map(|row| outputs[pair(row)].take()).collect();
+            source.products(
+                run,
+                &targets,
+                centres,
+                &weights,
+                taken.iter_mut().map(|sums| &mut **sums).collect(),
+            )?;
             taken.into_iter().enumerate().for_each(|(row, sums)| outputs[pair(row)] = Some(sums));
         }
         Ok(sums)
@@ -104,7 +118,11 @@ impl Expansion {
         if let Some(prepared) = self.prepared.get() {
             return Ok(prepared);
         }
-        let frame = self.vectors.as_ref().map(|vectors| Frame::new(self.function, vectors.into()).map(Arc::new)).transpose()?;
+        let frame = self
+            .vectors
+            .as_ref()
+            .map(|vectors| Frame::new(self.function, vectors.into()).map(Arc::new))
+            .transpose()?;
         let source = self.source(&frame, x)?;
         let index = if frame.is_some() { (0..self.support.len()).collect() } else { self.support.clone() };
         let mut intercepts = self.intercepts.clone();
@@ -130,7 +148,14 @@ impl Expansion {
         emit: impl Fn(ArrayView2<f64>, &mut [T]) + Sync,
     ) -> Result<Vec<T>> {
         if x.columns() != self.features {
-            return Err(invalid("X", format!("has {} features, but the model is expecting {} features as input", x.columns(), self.features)));
+            return Err(invalid(
+                "X",
+                format!(
+                    "has {} features, but the model is expecting {} features as input",
+                    x.columns(),
+                    self.features
+                ),
+            ));
         }
         let prepared = self.prepare(run, x)?;
         let source = self.source(&prepared.frame, x)?;
@@ -144,7 +169,10 @@ impl Expansion {
             let rows = number * batch..number * batch + outputs.len() / width;
             x.validate_rows("X", rows.clone())?;
             let mut sums = self.sums(run, &source, &prepared.groups, &rows.collect::<Vec<_>>())?;
-            sums.rows_mut().into_iter().zip(&prepared.intercepts).for_each(|(mut sums, &intercept)| sums += intercept);
+            sums.rows_mut()
+                .into_iter()
+                .zip(&prepared.intercepts)
+                .for_each(|(mut sums, &intercept)| sums += intercept);
             if !sums.fold(true, |finite, sum| finite & sum.is_finite()) {
                 return Err(invalid("X", "has rows at which the kernel's magnitude overflows"));
             }

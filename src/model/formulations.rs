@@ -35,7 +35,14 @@ fn fill(variables: &mut [Variable], group: usize, mut mass: f64, key: impl Fn(us
 
 impl<'a> Sample<'a> {
     fn problem(&self, variables: Vec<Variable>, unit: Unit) -> Problem<'a> {
-        Problem { source: self.source, points: self.points.clone(), variables, ridge: Vec::new(), unit, geometric: false }
+        Problem {
+            source: self.source,
+            points: self.points.clone(),
+            variables,
+            ridge: Vec::new(),
+            unit,
+            geometric: false,
+        }
     }
 
     fn total(&self) -> f64 {
@@ -44,13 +51,17 @@ impl<'a> Sample<'a> {
 
     /// minimise ½aᵀKa − Σ|a|, with 0 ≤ sign·a ≤ Cw and Σa = 0.
     pub(super) fn svc(&self, signs: &[f64], c: f64) -> Problem<'a> {
-        let variables = signs.iter().zip(&self.weights).map(|(&sign, weight)| signed(sign, c * weight, -sign, 0));
+        let variables =
+            signs.iter().zip(&self.weights).map(|(&sign, weight)| signed(sign, c * weight, -sign, 0));
         self.problem(variables.collect(), Unit::Fixed(1.0))
     }
 
     /// minimise ½aᵀKa, with 0 ≤ sign·a ≤ w and each class's |a| summing to νW/2.
     pub(super) fn nu_svc(&self, signs: &[f64], nu: f64) -> Problem<'a> {
-        let variables = signs.iter().zip(&self.weights).map(|(&sign, &weight)| signed(sign, weight, 0.0, usize::from(sign < 0.0)));
+        let variables = signs
+            .iter()
+            .zip(&self.weights)
+            .map(|(&sign, &weight)| signed(sign, weight, 0.0, usize::from(sign < 0.0)));
         let mut variables: Vec<Variable> = variables.collect();
         (0..2).for_each(|group| fill(&mut variables, group, nu * self.total() / 2.0, scramble));
         self.problem(variables, Unit::Margin)
@@ -58,21 +69,35 @@ impl<'a> Sample<'a> {
 
     /// minimise ½aᵀ(K + R)a, with sign·a ≥ 0 and each class's |a| summing to 1, where R = 1/(Cw).
     pub(super) fn nearest_points(&self, signs: &[f64], c: f64) -> Problem<'a> {
-        let mut variables: Vec<Variable> = signs.iter().map(|&sign| signed(sign, f64::INFINITY, 0.0, usize::from(sign < 0.0))).collect();
+        let mut variables: Vec<Variable> =
+            signs.iter().map(|&sign| signed(sign, f64::INFINITY, 0.0, usize::from(sign < 0.0))).collect();
         (0..2).for_each(|group| fill(&mut variables, group, 1.0, |k| k as f64));
-        let ridge = if c.is_finite() { self.weights.iter().map(|weight| (c * weight).recip()).collect() } else { Vec::new() };
+        let ridge = if c.is_finite() {
+            self.weights.iter().map(|weight| (c * weight).recip()).collect()
+        } else {
+            Vec::new()
+        };
         Problem { ridge, geometric: true, ..self.problem(variables, Unit::Margin) }
     }
 
     /// A multiple of [`Self::nearest_points`] at finite C: minimise ½aᵀ(K + R)a − Σ|a|, with Σa = 0.
     /// Its weights can grow from 0, where those of the nearest points must all shrink to make room.
     pub(super) fn squared_hinge(&self, signs: &[f64], c: f64) -> Problem<'a> {
-        Problem { ridge: self.nearest_points(signs, c).ridge, geometric: true, ..self.svc(signs, f64::INFINITY) }
+        Problem {
+            ridge: self.nearest_points(signs, c).ridge,
+            geometric: true,
+            ..self.svc(signs, f64::INFINITY)
+        }
     }
 
     /// The two variables of each row, for the upper edge and then for the lower.
     fn edges(&self, targets: &[f64], c: f64, epsilon: f64, lower_group: usize) -> Vec<Variable> {
-        let edge = |sign: f64, group: usize| targets.iter().zip(&self.weights).map(move |(y, weight)| signed(sign, c * weight, sign * epsilon - y, group));
+        let edge = |sign: f64, group: usize| {
+            targets
+                .iter()
+                .zip(&self.weights)
+                .map(move |(y, weight)| signed(sign, c * weight, sign * epsilon - y, group))
+        };
         edge(1.0, 0).chain(edge(-1.0, lower_group)).collect()
     }
 
@@ -85,16 +110,22 @@ impl<'a> Sample<'a> {
     pub(super) fn nu_svr(&self, targets: &[f64], c: f64, nu: f64, unit: f64) -> Problem<'a> {
         let mut variables = self.edges(targets, c, 0.0, 1);
         // The same rows on both edges cancel, so the start costs no kernel entries.
-        (0..2).for_each(|group| fill(&mut variables, group, c * nu * self.total() / 2.0, |k| scramble(k % targets.len())));
+        (0..2).for_each(|group| {
+            fill(&mut variables, group, c * nu * self.total() / 2.0, |k| scramble(k % targets.len()))
+        });
         self.problem(variables, Unit::Fixed(unit))
     }
 
     /// minimise ½aᵀKa, with 0 ≤ a ≤ w and Σa = νW.
     pub(super) fn one_class(&self, nu: f64, diagonal: f64) -> Problem<'a> {
-        let mut variables: Vec<Variable> = self.weights.iter().map(|&weight| signed(1.0, weight, 0.0, 0)).collect();
+        let mut variables: Vec<Variable> =
+            self.weights.iter().map(|&weight| signed(1.0, weight, 0.0, 0)).collect();
         fill(&mut variables, 0, nu * self.total(), scramble);
         // libsvm's unit is 1: one row's pull under a kernel with a unit diagonal.
         let pull = (self.total() / self.weights.len() as f64).min(nu * self.total());
-        self.problem(variables, Unit::Fixed((pull * diagonal.min((1e-4 * diagonal).max(1.0))).max(f64::MIN_POSITIVE)))
+        self.problem(
+            variables,
+            Unit::Fixed((pull * diagonal.min((1e-4 * diagonal).max(1.0))).max(f64::MIN_POSITIVE)),
+        )
     }
 }

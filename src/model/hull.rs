@@ -84,17 +84,37 @@ pub struct NearestPoints {
 
 impl HullDistance {
     /// The nearest points of the hulls of the rows of `a` and of `b`.
-    pub fn between<'a>(&self, a: impl Into<Input<'a>>, b: impl Into<Input<'a>>, context: &Context) -> Result<NearestPoints> {
+    pub fn between<'a>(
+        &self,
+        a: impl Into<Input<'a>>,
+        b: impl Into<Input<'a>>,
+        context: &Context,
+    ) -> Result<NearestPoints> {
         let (a, b) = (a.into(), b.into());
-        require(self.kernel.kind != KernelKind::Precomputed, "kernel", "one that has a formula", "precomputed")?;
+        require(
+            self.kernel.kind != KernelKind::Precomputed,
+            "kernel",
+            "one that has a formula",
+            "precomputed",
+        )?;
         a.validate("A")?;
         b.validate("B")?;
-        require(a.columns() == b.columns(), "B", &format!("{} features wide, as A is", a.columns()), b.columns())?;
+        require(
+            a.columns() == b.columns(),
+            "B",
+            &format!("{} features wide, as A is", a.columns()),
+            b.columns(),
+        )?;
         self.within(&a.stack(&Run::start(context)?, b)?, a.rows(), context)
     }
 
     /// As [`Self::between`], for the first `split` rows of `x` and the rest. `x` may be a kernel matrix.
-    pub fn within<'a>(&self, x: impl Into<Input<'a>>, split: usize, context: &Context) -> Result<NearestPoints> {
+    pub fn within<'a>(
+        &self,
+        x: impl Into<Input<'a>>,
+        split: usize,
+        context: &Context,
+    ) -> Result<NearestPoints> {
         let (x, params) = (x.into(), NearestPointSvc { kernel: self.kernel, ..Default::default() });
         let settings = qp_settings(self.tol, self.max_iter, params.shrinking, params.cache_size)?;
         refuse_sigmoid(&self.kernel)?;
@@ -103,9 +123,14 @@ impl HullDistance {
         }
         let options = FitOptions { context: context.clone(), ..FitOptions::default() };
         let training = Training::new(Estimator::NearestPointSvc(params), x, &options)?;
-        let sample = Sample { source: &training.symmetric_source()?, points: training.rows.clone(), weights: training.weights.clone() };
+        let sample = Sample {
+            source: &training.symmetric_source()?,
+            points: training.rows.clone(),
+            weights: training.weights.clone(),
+        };
         let signs: Vec<f64> = (0..x.rows()).map(|i| if i < split { 1.0 } else { -1.0 }).collect();
-        let (solution, bounds) = nearest(&training.run, &sample, &signs, f64::INFINITY, self.solver, &settings)?;
+        let (solution, bounds) =
+            nearest(&training.run, &sample, &signs, f64::INFINITY, self.solver, &settings)?;
         let meet = solution.status == Status::HullsMeet;
         let mut report = Report::new(solution.status, solution.gap, self.tol, x.rows(), solution.history);
         (report.objective, report.iterations) = (vec![solution.objective], vec![solution.iterations]);
@@ -118,12 +143,24 @@ impl HullDistance {
 }
 
 pub(super) fn refuse_sigmoid(kernel: &Kernel) -> Result<()> {
-    require(kernel.kind != KernelKind::Sigmoid, "kernel", "positive semidefinite to define a distance", "sigmoid")
+    require(
+        kernel.kind != KernelKind::Sigmoid,
+        "kernel",
+        "positive semidefinite to define a distance",
+        "sigmoid",
+    )
 }
 
 /// Finds the nearest points. In the solution each class's |a| sums to 1, and `levels` are the two
 /// points' inner products with the vector between them.
-pub(super) fn nearest(run: &Run, sample: &Sample, signs: &[f64], c: f64, solver: HullSolver, settings: &Settings) -> Result<(Solution, HullBounds)> {
+pub(super) fn nearest(
+    run: &Run,
+    sample: &Sample,
+    signs: &[f64],
+    c: f64,
+    solver: HullSolver,
+    settings: &Settings,
+) -> Result<(Solution, HullBounds)> {
     let mut solution = match solver {
         HullSolver::Kallman => qp::kallman::solve(run, &sample.nearest_points(signs, c), settings)?,
         HullSolver::Auto if c.is_finite() => qp::solve(run, &sample.squared_hinge(signs, c), settings)?,
@@ -134,11 +171,26 @@ pub(super) fn nearest(run: &Run, sample: &Sample, signs: &[f64], c: f64, solver:
         // Stopped before the first step, so there are no points yet: take one vertex of each hull.
         let first = Settings { max_iter: Some(0), ..*settings };
         let (start, bounds) = nearest(run, sample, signs, c, HullSolver::Kallman, &first)?;
-        return Ok((Solution { status: start.status.min(solution.status), ..start }, bounds));
+        return Ok((
+            Solution {
+                status: if start.status == Status::Optimal { start.status } else { solution.status },
+                ..start
+            },
+            bounds,
+        ));
     }
     solution.coefficients.iter_mut().chain(&mut solution.fit).for_each(|value| *value /= mass);
-    let class = |sign: f64| solution.coefficients.iter().zip(&solution.fit).zip(signs).filter(move |(_, own)| **own == sign).map(|(pair, _)| pair);
-    let [first, second] = [1.0, -1.0].map(|sign| class(sign).map(|(_, fit)| sign * fit).fold(f64::INFINITY, f64::min));
+    let class = |sign: f64| {
+        solution
+            .coefficients
+            .iter()
+            .zip(&solution.fit)
+            .zip(signs)
+            .filter(move |(_, own)| **own == sign)
+            .map(|(pair, _)| pair)
+    };
+    let [first, second] =
+        [1.0, -1.0].map(|sign| class(sign).map(|(_, fit)| sign * fit).fold(f64::INFINITY, f64::min));
     solution.levels = [1.0, -1.0].map(|sign| class(sign).map(|(a, fit)| a.abs() * fit).sum());
     let squared = dot(&solution.coefficients, &solution.fit).max(0.0);
     let (distance, gains) = (squared.sqrt(), (squared - first - second).max(0.0));

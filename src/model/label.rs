@@ -69,14 +69,18 @@ impl<'a, L: Clone + Into<Label> + 'a, I: IntoIterator<Item = &'a L>> From<I> for
         let mut classes = labels.clone();
         classes.sort_unstable_by(order);
         classes.dedup();
-        let index = labels.iter().map(|label| classes.partition_point(|class| order(class, label).is_lt())).collect();
+        let index =
+            labels.iter().map(|label| classes.partition_point(|class| order(class, label).is_lt())).collect();
         Self { classes, index }
     }
 }
 
 /// Factors on the sample weights of each class.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case", expecting = "expected None, \"balanced\" or a finite weight for each class")]
+#[serde(
+    rename_all = "snake_case",
+    expecting = "expected None, \"balanced\" or a finite weight for each class"
+)]
 pub enum ClassWeight {
     /// Gives every class the same total weight.
     Balanced,
@@ -97,8 +101,13 @@ impl ClassWeight {
             Self::Balanced => {
                 let mut totals = vec![0.0; factors.len()];
                 labels.index.iter().zip(weights).for_each(|(&class, weight)| totals[class] += weight);
-                let share = totals.iter().sum::<f64>() / totals.iter().filter(|total| **total > 0.0).count() as f64;
-                factors.iter_mut().zip(totals).filter(|(_, total)| *total > 0.0).for_each(|(factor, total)| *factor = share / total);
+                let share =
+                    totals.iter().sum::<f64>() / totals.iter().filter(|total| **total > 0.0).count() as f64;
+                factors
+                    .iter_mut()
+                    .zip(totals)
+                    .filter(|(_, total)| *total > 0.0)
+                    .for_each(|(factor, total)| *factor = share / total);
             }
             Self::Given(given) => {
                 let (mut named, mut stranger) = (0, None);
@@ -111,7 +120,10 @@ impl ClassWeight {
                 }
                 // A fold may lack a rare class. But a strange label beside an unnamed class is a slip.
                 if let Some(label) = stranger.filter(|_| named < factors.len()) {
-                    return Err(invalid("class_weight", format!("names the class {label}, which is not in y")));
+                    return Err(invalid(
+                        "class_weight",
+                        format!("names the class {label}, which is not in y"),
+                    ));
                 }
             }
         }

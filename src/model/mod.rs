@@ -24,7 +24,9 @@ pub use basis::Basis;
 pub use encoder::{Category, Encoder, Scaling, Step, Table, Values};
 pub use hull::{HullBounds, HullDistance, HullSolver, NearestPoints};
 pub use label::{ClassWeight, Label, Labels};
-pub use params::{Cost, Estimator, Lpr, NearestPointSvc, NuLpr, NuSvc, NuSvr, OneClassSvm, QuantileLpr, Svc, Svr};
+pub use params::{
+    Cost, Estimator, Lpr, NearestPointSvc, NuLpr, NuSvc, NuSvr, OneClassSvm, QuantileLpr, Svc, Svr,
+};
 pub use query::Query;
 #[cfg(feature = "python")]
 pub(crate) use record::{Record, Tensor};
@@ -78,7 +80,18 @@ pub struct Calibration {
 impl Model {
     fn new(estimator: Estimator, expansion: Expansion, output: Output, report: Report) -> Self {
         let (basis_coef, notes) = (Vec::new(), serde_json::Value::Null);
-        Self { estimator, encoder: None, feature_names: None, expansion, output, basis_coef, tube: None, calibration: None, report, notes }
+        Self {
+            estimator,
+            encoder: None,
+            feature_names: None,
+            expansion,
+            output,
+            basis_coef,
+            tube: None,
+            calibration: None,
+            report,
+            notes,
+        }
     }
 
     /// Regression values, or +1 for inliers and −1 for outliers.

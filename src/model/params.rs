@@ -204,7 +204,9 @@ impl Estimator {
 
     pub(super) fn basis(&self) -> Basis {
         match self {
-            Self::NuLpr(NuLpr { basis, .. }) | Self::Lpr(Lpr { basis, .. }) | Self::QuantileLpr(QuantileLpr { basis, .. }) => *basis,
+            Self::NuLpr(NuLpr { basis, .. })
+            | Self::Lpr(Lpr { basis, .. })
+            | Self::QuantileLpr(QuantileLpr { basis, .. }) => *basis,
             _ => Basis::None,
         }
     }

@@ -30,7 +30,13 @@ pub struct Query<'a> {
 impl Model {
     /// A query on numeric columns, in the order of training. The model's encoder is applied.
     pub fn query<'a>(&'a self, x: impl Into<Input<'a>>) -> Query<'a> {
-        Query { model: self, rows: Rows::Numbers(x.into()), basis: None, tube: None, context: Context::default() }
+        Query {
+            model: self,
+            rows: Rows::Numbers(x.into()),
+            basis: None,
+            tube: None,
+            context: Context::default(),
+        }
     }
 
     /// A query on named columns, in any order.
@@ -45,7 +51,9 @@ impl<'a> Query<'a> {
         match self.model.output {
             Output::Label(_) => Err(invalid("model", "is a classifier: ask it for labels")),
             Output::Value => self.encoded(|run, x| self.fit(run, x)),
-            Output::Inlier => Ok(self.encoded(|run, x| self.fit(run, x))?.mapv(|value| if value >= 0.0 { 1.0 } else { -1.0 })),
+            Output::Inlier => Ok(self
+                .encoded(|run, x| self.fit(run, x))?
+                .mapv(|value| if value >= 0.0 { 1.0 } else { -1.0 })),
         }
     }
 
@@ -55,13 +63,17 @@ impl<'a> Query<'a> {
         if width == 1 {
             return Ok(self.encoded(|run, x| self.fit(run, x))?.insert_axis(Axis(1)));
         }
-        self.table(width, |decisions, out| out.iter_mut().zip(decisions.t()).for_each(|(out, value)| *out = *value))
+        self.table(width, |decisions, out| {
+            out.iter_mut().zip(decisions.t()).for_each(|(out, value)| *out = *value)
+        })
     }
 
     /// A score for each class: its votes, and less than ±⅓ for the sum of its decision values.
     pub fn scores(&self) -> Result<Array2<f64>> {
         let classes = self.class_count()?;
-        self.table(classes, |decisions, out| out.iter_mut().zip(scores(classes, decisions).t()).for_each(|(out, score)| *out = *score))
+        self.table(classes, |decisions, out| {
+            out.iter_mut().zip(scores(classes, decisions).t()).for_each(|(out, score)| *out = *score)
+        })
     }
 
     /// The place in [`Model::classes`] of the class with the highest score.
@@ -69,7 +81,8 @@ impl<'a> Query<'a> {
         let classes = self.class_count()?;
         let winners = |decisions: ArrayView2<f64>, out: &mut [usize]| {
             for (out, scores) in out.iter_mut().zip(scores(classes, decisions).columns()) {
-                *out = (1..classes).fold(0, |best, class| if scores[class] > scores[best] { class } else { best });
+                *out = (1..classes)
+                    .fold(0, |best, class| if scores[class] > scores[best] { class } else { best });
             }
         };
         self.encoded(|run, x| self.model.expansion.map(run, x, 1, winners))
@@ -91,26 +104,32 @@ impl<'a> Query<'a> {
 
     /// The lower and upper end of the calibrated prediction interval.
     pub fn interval(&self) -> Result<Array2<f64>> {
-        let calibration = self.model.calibration.ok_or_else(|| invalid("model", "has no calibrated interval"))?;
+        let calibration =
+            self.model.calibration.ok_or_else(|| invalid("model", "has no calibrated interval"))?;
         self.band(calibration.scale, calibration.floor)
     }
 
     fn band(&self, scale: f64, floor: f64) -> Result<Array2<f64>> {
         self.encoded(|run, x| {
             let centre = self.fit(run, x)?;
-            let tube = self.model.tube.as_ref().map(|tube| tube.half_widths(run, x, self.tube)).transpose()?;
+            let tube =
+                self.model.tube.as_ref().map(|tube| tube.half_widths(run, x, self.tube)).transpose()?;
             let half = (tube.unwrap_or_else(|| Array1::zeros(x.rows())) + floor) * scale;
             Ok(stack![Axis(1), &centre - &half, &centre + &half].as_standard_layout().into_owned())
         })
     }
 
     fn class_count(&self) -> Result<usize> {
-        Some(self.model.classes().len()).filter(|&count| count > 0).ok_or_else(|| invalid("model", "is not a classifier"))
+        Some(self.model.classes().len())
+            .filter(|&count| count > 0)
+            .ok_or_else(|| invalid("model", "is not a classifier"))
     }
 
     /// The one decision function, with its basis.
     fn fit(&self, run: &Run, x: Input) -> Result<Array1<f64>> {
-        let copy = |decisions: ArrayView2<f64>, out: &mut [f64]| out.iter_mut().zip(decisions).for_each(|(out, value)| *out = *value);
+        let copy = |decisions: ArrayView2<f64>, out: &mut [f64]| {
+            out.iter_mut().zip(decisions).for_each(|(out, value)| *out = *value)
+        };
         let mut values = self.model.expansion.map(run, x, 1, copy)?;
         self.model.estimator.basis().add(x, self.basis, &self.model.basis_coef, &mut values)?;
         Ok(values.into())
@@ -118,7 +137,8 @@ impl<'a> Query<'a> {
 
     fn table(&self, width: usize, emit: impl Fn(ArrayView2<f64>, &mut [f64]) + Sync) -> Result<Array2<f64>> {
         let values = self.encoded(|run, x| self.model.expansion.map(run, x, width, emit))?;
-        Ok(Array2::from_shape_vec((values.len() / width, width), values).expect("`width` values for each row"))
+        Ok(Array2::from_shape_vec((values.len() / width, width), values)
+            .expect("`width` values for each row"))
     }
 
     /// Runs `work` on the rows as features.
@@ -129,7 +149,9 @@ impl<'a> Query<'a> {
             (Rows::Numbers(x), Some(encoder), _) => encoder.encode_numbers(run, x)?,
             (Rows::Table(table), Some(encoder), _) => encoder.encode_table(run, table)?,
             (Rows::Table(table), None, Some(names)) => Encoder::identity(names).encode_table(run, table)?,
-            (Rows::Table(_), None, None) => return Err(invalid("model", "was fitted without column names: give it an array")),
+            (Rows::Table(_), None, None) => {
+                return Err(invalid("model", "was fitted without column names: give it an array"));
+            }
         };
         work(run, (&features).into())
     }

@@ -96,8 +96,12 @@ impl Record {
         let points = if self.tensors.contains_key(name) {
             Points::Dense(self.array::<Ix2>(name)?)
         } else {
-            let (starts, indices) = (self.indices(&format!("{name}.indptr"))?, self.indices(&format!("{name}.indices"))?);
-            Points::Sparse(Csr::new(columns, &starts, &indices, &self.reals(&format!("{name}.data"))?).map_err(damaged)?)
+            let (starts, indices) =
+                (self.indices(&format!("{name}.indptr"))?, self.indices(&format!("{name}.indices"))?);
+            Points::Sparse(
+                Csr::new(columns, &starts, &indices, &self.reals(&format!("{name}.data"))?)
+                    .map_err(damaged)?,
+            )
         };
         let input = Input::from(&points);
         ensure((input.rows(), input.columns()) == (rows, columns), name)?;
@@ -107,7 +111,18 @@ impl Record {
 
 impl Model {
     pub(crate) fn into_record(self) -> Result<Record> {
-        let Self { estimator, encoder, feature_names, expansion, output, basis_coef, mut tube, calibration, mut report, notes } = self;
+        let Self {
+            estimator,
+            encoder,
+            feature_names,
+            expansion,
+            output,
+            basis_coef,
+            mut tube,
+            calibration,
+            mut report,
+            notes,
+        } = self;
         let mut record = Record { header: String::new(), tensors: BTreeMap::new() };
         record.put_indices("support", &expansion.support);
         record.put_indices("n_support", &expansion.counts);
@@ -119,41 +134,101 @@ impl Model {
         record.put_reals("multipliers", std::mem::take(&mut report.multipliers));
         record.put_indices("tube_support", &report.tube_support);
         let (features, gamma) = (expansion.features, expansion.gamma);
-        let header = Header { version: VERSION, estimator, features, feature_names, encoder, gamma, output, tube, calibration, report, notes };
+        let header = Header {
+            version: VERSION,
+            estimator,
+            features,
+            feature_names,
+            encoder,
+            gamma,
+            output,
+            tube,
+            calibration,
+            report,
+            notes,
+        };
         record.header = serde_json::to_string(&header).map_err(damaged)?;
         Ok(record)
     }
 
     pub(crate) fn from_record(mut record: Record) -> Result<Self> {
-        let Header { estimator, features, feature_names, encoder, gamma, output, mut tube, calibration, mut report, notes, .. } = read_header(&record.header)?;
+        let Header {
+            estimator,
+            features,
+            feature_names,
+            encoder,
+            gamma,
+            output,
+            mut tube,
+            calibration,
+            mut report,
+            notes,
+            ..
+        } = read_header(&record.header)?;
         let function = estimator.kernel().function(gamma).map_err(damaged)?;
         let function = if estimator.is_balanced() { function.balanced() } else { function };
         let (support, counts) = (record.indices("support")?, record.indices("n_support")?);
         let classes = if let Output::Label(classes) = &output { classes.len() } else { 0 };
-        let classifies = matches!(estimator, Estimator::Svc(_) | Estimator::NuSvc(_) | Estimator::NearestPointSvc(_));
-        ensure((classes >= 2) == classifies && (output == Output::Inlier) == matches!(estimator, Estimator::OneClassSvm(_)), "output")?;
+        let classifies =
+            matches!(estimator, Estimator::Svc(_) | Estimator::NuSvc(_) | Estimator::NearestPointSvc(_));
+        ensure(
+            (classes >= 2) == classifies
+                && (output == Output::Inlier) == matches!(estimator, Estimator::OneClassSvm(_)),
+            "output",
+        )?;
         let counted = counts.iter().try_fold(0usize, |sum, &count| sum.checked_add(count));
         ensure(counts.len() == classes && (classes == 0 || counted == Some(support.len())), "n_support")?;
         ensure(support.iter().all(|&row| row < report.rows), "support")?;
-        ensure((1..1 << 48).contains(&features) && (function != Function::Given || features == report.rows), "features")?;
-        let vectors = (function != Function::Given).then(|| record.points("support_vectors", support.len(), features)).transpose()?;
-        let (coefficients, intercepts): (Array2<f64>, _) = (record.array("dual_coef")?, record.reals("intercept")?);
+        ensure(
+            (1..1 << 48).contains(&features) && (function != Function::Given || features == report.rows),
+            "features",
+        )?;
+        let vectors = (function != Function::Given)
+            .then(|| record.points("support_vectors", support.len(), features))
+            .transpose()?;
+        let (coefficients, intercepts): (Array2<f64>, _) =
+            (record.array("dual_coef")?, record.reals("intercept")?);
         ensure(coefficients.dim() == (classes.max(2) - 1, support.len()), "dual_coef")?;
         ensure(intercepts.len() == classes.max(2) * (classes.max(2) - 1) / 2, "intercept")?;
-        ensure(report.objective.len() == intercepts.len() && report.iterations.len() == intercepts.len(), "report")?;
+        ensure(
+            report.objective.len() == intercepts.len() && report.iterations.len() == intercepts.len(),
+            "report",
+        )?;
         let basis_coef = record.reals("basis_coef")?;
         ensure(estimator.basis() != Basis::Linear || basis_coef.len() == features, "basis_coef")?;
         if let Some(FittedTube { bumps: Some(bumps), coefficients, .. }) = &mut tube {
             ensure(!coefficients.is_empty() && bumps.bandwidth > 0.0 && bumps.reach > 0.0, "tube")?;
             bumps.centres = Some(record.points("tube_centres", coefficients.len(), features)?);
         }
-        (report.multipliers, report.tube_support) = (record.reals("multipliers")?, record.indices("tube_support")?);
+        (report.multipliers, report.tube_support) =
+            (record.reals("multipliers")?, record.indices("tube_support")?);
         ensure(report.multipliers.len() == if report.c.is_some() { report.rows } else { 0 }, "multipliers")?;
         ensure(feature_names.as_ref().is_none_or(|names| names.len() == features), "feature_names")?;
         encoder.iter().try_for_each(|encoder| encoder.check(Some(features))).map_err(damaged)?;
         let coefficients = coefficients.as_standard_layout().into_owned();
-        let expansion = Expansion { function, gamma, features, support, counts, vectors, coefficients, intercepts, prepared: Default::default() };
-        Ok(Self { estimator, encoder, feature_names, expansion, output, basis_coef, tube, calibration, report, notes })
+        let expansion = Expansion {
+            function,
+            gamma,
+            features,
+            support,
+            counts,
+            vectors,
+            coefficients,
+            intercepts,
+            prepared: Default::default(),
+        };
+        Ok(Self {
+            estimator,
+            encoder,
+            feature_names,
+            expansion,
+            output,
+            basis_coef,
+            tube,
+            calibration,
+            report,
+            notes,
+        })
     }
 }
 
@@ -165,7 +240,9 @@ fn read_header(text: &str) -> Result<Header> {
     let unreadable = |error| damaged(format!("its header is damaged: {error}"));
     match serde_json::from_str::<Versioned>(text).map_err(unreadable)?.version {
         VERSION => serde_json::from_str(text).map_err(unreadable),
-        newer if newer > VERSION => Err(damaged(format!("it has the newer format {newer}, and this release reads up to {VERSION}: upgrade leansvm"))),
+        newer if newer > VERSION => Err(damaged(format!(
+            "it has the newer format {newer}, and this release reads up to {VERSION}: upgrade leansvm"
+        ))),
         unknown => Err(damaged(format!("it has the unknown format {unknown}"))),
     }
 }

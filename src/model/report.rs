@@ -66,11 +66,15 @@ impl Warning {
         let missed = format!("at a gap of {gap:.1e}, above tol={tol:e}");
         let message = match status {
             Status::Optimal => return None,
-            Status::HullsMeet => "the reduced hulls of two classes meet, so no boundary between them exists and \
+            Status::HullsMeet => {
+                "the reduced hulls of two classes meet, so no boundary between them exists and \
                 their decision function is 0. Raise nu, or use a narrower kernel"
-                .into(),
+                    .into()
+            }
             Status::Stalled => format!("rounding errors stalled the solver {missed}. {advice}"),
-            Status::IterationLimit => format!("the solver reached its iteration limit {missed}. Raise max_iter. {advice}"),
+            Status::IterationLimit => {
+                format!("the solver reached its iteration limit {missed}. Raise max_iter. {advice}")
+            }
             Status::TimeLimit => format!("the solver reached time_limit {missed}"),
         };
         Some(Self { convergence: true, message })
@@ -106,7 +110,8 @@ impl Report {
 
     /// Warns if a fixed tube holds every target.
     pub(super) fn check_tube(&mut self, epsilon: f64, targets: &[f64]) {
-        let range = targets.iter().copied().fold(f64::MIN, f64::max) - targets.iter().copied().fold(f64::MAX, f64::min);
+        let range = targets.iter().copied().fold(f64::MIN, f64::max)
+            - targets.iter().copied().fold(f64::MAX, f64::min);
         if epsilon > 0.0 && 2.0 * epsilon >= range {
             self.warn(format!(
                 "a tube of epsilon={epsilon} swallows every target (their range is {range:.3e}), so the model is a \

@@ -14,7 +14,12 @@ use crate::qp::{self, Solution};
 const THRESHOLD_SLACK: f64 = 1e-11;
 
 impl Regressor for Svr {
-    fn fit_with<'a>(&self, x: impl Into<Input<'a>>, y: impl Into<ArrayView1<'a, f64>>, options: &FitOptions) -> Result<Model> {
+    fn fit_with<'a>(
+        &self,
+        x: impl Into<Input<'a>>,
+        y: impl Into<ArrayView1<'a, f64>>,
+        options: &FitOptions,
+    ) -> Result<Model> {
         let settings = qp_settings(self.tol, self.max_iter, self.shrinking, self.cache_size)?;
         check_cost(self.c)?;
         require_non_negative("epsilon", self.epsilon)?;
@@ -30,7 +35,12 @@ impl Regressor for Svr {
 }
 
 impl Regressor for NuSvr {
-    fn fit_with<'a>(&self, x: impl Into<Input<'a>>, y: impl Into<ArrayView1<'a, f64>>, options: &FitOptions) -> Result<Model> {
+    fn fit_with<'a>(
+        &self,
+        x: impl Into<Input<'a>>,
+        y: impl Into<ArrayView1<'a, f64>>,
+        options: &FitOptions,
+    ) -> Result<Model> {
         let settings = qp_settings(self.tol, self.max_iter, self.shrinking, self.cache_size)?;
         check_cost(self.c)?;
         require_fraction("nu", self.nu)?;
@@ -39,7 +49,8 @@ impl Regressor for NuSvr {
         let problem = sample(&training, &source).nu_svr(&targets.centred, self.c, self.nu, targets.unit);
         let solution = qp::solve(&training.run, &problem, &settings)?;
         let [upper, lower] = solution.levels;
-        let model = assemble(&training, solution, targets.shift - (upper + lower) / 2.0, Output::Value, self.tol)?;
+        let model =
+            assemble(&training, solution, targets.shift - (upper + lower) / 2.0, Output::Value, self.tol)?;
         Ok(Model { tube: Some(FittedTube::constant(((lower - upper) / 2.0).max(0.0))), ..model })
     }
 }
@@ -56,12 +67,14 @@ impl OneClassSvm {
         require_fraction("nu", self.nu)?;
         let training = Training::new(Estimator::OneClassSvm(self.clone()), x.into(), options)?;
         let source = training.symmetric_source()?;
-        let (sample, diagonal) = (sample(&training, &source), source.diagonal(&training.run, &training.rows)?);
+        let (sample, diagonal) =
+            (sample(&training, &source), source.diagonal(&training.run, &training.rows)?);
         let diagonal = diagonal.iter().map(|entry| entry.abs()).sum::<f64>() / diagonal.len() as f64;
         let solution = qp::solve(&training.run, &sample.one_class(self.nu, diagonal), &settings)?;
         // Below this only rows on their bound remain, and those weigh at most νW.
         let threshold = solution.least_rising[0].min(solution.levels[0]);
-        let rounding = THRESHOLD_SLACK * threshold.abs() + 1e-14 * diagonal * dot(&solution.coefficients, &solution.coefficients).sqrt();
+        let rounding = THRESHOLD_SLACK * threshold.abs()
+            + 1e-14 * diagonal * dot(&solution.coefficients, &solution.coefficients).sqrt();
         assemble(&training, solution, rounding - threshold, Output::Inlier, self.tol)
     }
 }
@@ -75,7 +88,8 @@ struct Targets {
 
 impl Targets {
     fn new(training: &Training, y: ArrayView1<f64>, c: f64) -> Result<Self> {
-        let (y, weights) = (gather(&training.targets(y)?, &training.rows), gather(&training.weights, &training.rows));
+        let (y, weights) =
+            (gather(&training.targets(y)?, &training.rows), gather(&training.weights, &training.rows));
         let (shift, typical) = spread(&y, &weights);
         // 1.5 median distances are a standard deviation. With a small C the fit varies less than y.
         let reach = c * weights.iter().sum::<f64>() / weights.len() as f64;
@@ -88,10 +102,17 @@ fn sample<'a>(training: &Training, source: &'a Source<'a>) -> Sample<'a> {
     Sample { source, points: training.rows.clone(), weights: gather(&training.weights, &training.rows) }
 }
 
-fn assemble(training: &Training, solution: Solution, intercept: f64, output: Output, tol: f64) -> Result<Model> {
+fn assemble(
+    training: &Training,
+    solution: Solution,
+    intercept: f64,
+    output: Output,
+    tol: f64,
+) -> Result<Model> {
     let (places, coefficients) = nonzero(solution.coefficients);
     let coefficients = Array2::from_shape_fn((1, places.len()), |(_, k)| coefficients[k]);
-    let expansion = training.expansion(gather(&training.rows, &places), Vec::new(), coefficients, vec![intercept])?;
+    let expansion =
+        training.expansion(gather(&training.rows, &places), Vec::new(), coefficients, vec![intercept])?;
     let mut report = Report::new(solution.status, solution.gap, tol, training.x.rows(), solution.history);
     (report.objective, report.iterations) = (vec![solution.objective], vec![solution.iterations]);
     Ok(Model::new(training.estimator.clone(), expansion, output, report))

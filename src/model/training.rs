@@ -27,7 +27,12 @@ pub struct FitOptions<'a> {
 /// An estimator of real targets.
 pub trait Regressor {
     /// Fits with weights, limits or other options.
-    fn fit_with<'a>(&self, x: impl Into<Input<'a>>, y: impl Into<ArrayView1<'a, f64>>, options: &FitOptions) -> Result<Model>;
+    fn fit_with<'a>(
+        &self,
+        x: impl Into<Input<'a>>,
+        y: impl Into<ArrayView1<'a, f64>>,
+        options: &FitOptions,
+    ) -> Result<Model>;
 
     /// Fits on every core, with equal weights.
     fn fit<'a>(&self, x: impl Into<Input<'a>>, y: impl Into<ArrayView1<'a, f64>>) -> Result<Model> {
@@ -38,7 +43,12 @@ pub trait Regressor {
 /// An estimator of labels.
 pub trait Classifier {
     /// Fits with weights, limits or other options.
-    fn fit_with<'a>(&self, x: impl Into<Input<'a>>, y: impl Into<Labels>, options: &FitOptions) -> Result<Model>;
+    fn fit_with<'a>(
+        &self,
+        x: impl Into<Input<'a>>,
+        y: impl Into<Labels>,
+        options: &FitOptions,
+    ) -> Result<Model>;
 
     /// Fits on every core, with equal weights.
     fn fit<'a>(&self, x: impl Into<Input<'a>>, y: impl Into<Labels>) -> Result<Model> {
@@ -99,7 +109,8 @@ impl<'a> Training<'a> {
     pub(super) fn symmetric_source(&self) -> Result<Source<'a>> {
         if !self.has_features() {
             let sample = spread_sample(self.x.rows(), 48, 0);
-            let block = self.source.matrix(&self.run, &self.source.targets(&self.run, &sample)?, &sample, 0)?;
+            let block =
+                self.source.matrix(&self.run, &self.source.targets(&self.run, &sample)?, &sample, 0)?;
             if (&block - block.transpose()).norm_max() > 1e-3 * block.norm_max() {
                 return Err(invalid("kernel", "must give a symmetric matrix on the training rows"));
             }
@@ -108,13 +119,32 @@ impl<'a> Training<'a> {
     }
 
     /// The expansion with these terms. `counts` has the number of terms of each class, if any.
-    pub(super) fn expansion(&self, support: Vec<usize>, counts: Vec<usize>, coefficients: Array2<f64>, intercepts: Vec<f64>) -> Result<Expansion> {
+    pub(super) fn expansion(
+        &self,
+        support: Vec<usize>,
+        counts: Vec<usize>,
+        coefficients: Array2<f64>,
+        intercepts: Vec<f64>,
+    ) -> Result<Expansion> {
         if !coefficients.iter().chain(&intercepts).all(|value| value.is_finite()) {
-            return Err(invalid("kernel", "has a magnitude that overflows the solver: scale the features, or lower C"));
+            return Err(invalid(
+                "kernel",
+                "has a magnitude that overflows the solver: scale the features, or lower C",
+            ));
         }
         let vectors = self.has_features().then(|| self.x.select(&self.run, &support)).transpose()?;
         let (function, gamma, features) = (self.function, self.gamma, self.x.columns());
-        let mut expansion = Expansion { function, gamma, features, support, counts, vectors, coefficients, intercepts, prepared: Default::default() };
+        let mut expansion = Expansion {
+            function,
+            gamma,
+            features,
+            support,
+            counts,
+            vectors,
+            coefficients,
+            intercepts,
+            prepared: Default::default(),
+        };
         expansion.uncentre(&self.run, &self.source)?;
         Ok(expansion)
     }
@@ -130,11 +160,21 @@ fn check_values(name: &str, values: &[f64], rows: usize) -> Result<()> {
 /// Checks a finite C.
 pub(super) fn check_cost(c: f64) -> Result<()> {
     require_positive("C", c)?;
-    require((LARGEST_VALUE.recip()..=LARGEST_VALUE).contains(&c), "C", "between 1e-100 and 1e100", format_args!("{c:e}"))
+    require(
+        (LARGEST_VALUE.recip()..=LARGEST_VALUE).contains(&c),
+        "C",
+        "between 1e-100 and 1e100",
+        format_args!("{c:e}"),
+    )
 }
 
 /// Checks the parameters that the quadratic models share.
-pub(super) fn qp_settings(tol: f64, max_iter: Option<usize>, shrinking: bool, cache_size: f64) -> Result<qp::Settings> {
+pub(super) fn qp_settings(
+    tol: f64,
+    max_iter: Option<usize>,
+    shrinking: bool,
+    cache_size: f64,
+) -> Result<qp::Settings> {
     require_positive("tol", tol)?;
     require_positive("cache_size", cache_size)?;
     Ok(qp::Settings { tol, max_iter, shrinking, cache_bytes: (cache_size * 1024.0 * 1024.0) as usize })

@@ -9,10 +9,11 @@ use crate::context::Run;
 use crate::error::{Result, invalid};
 use crate::kernel::{Function, Input, Points, Source};
 use crate::linalg::{dot, gather, quantile, spread_sample};
-use crate::lp::knob;
 
 /// Bump centres are chosen among this many rows.
 const CANDIDATES: usize = 512;
+/// There are 1.25·√rows bumps, up to this many. Few of them end with a width.
+const MOST_BUMPS: usize = 128;
 const BATCH: usize = 4096;
 
 /// The shape of ν-LPR's tube.
@@ -54,19 +55,34 @@ pub(super) struct Bumps {
 
 impl Bumps {
     /// Bumps that suit the weighted `rows`, and their values there, one row for each bump.
-    pub(super) fn place(run: &Run, x: Input, rows: &[usize], weights: &[f64], far: f64) -> Result<(Self, Array2<f64>)> {
-        let count = ((rows.len() as f64).powf(knob("BP", 0.5)) * knob("BF", 0.5)).clamp(2.0, knob("BM", 48.0)) as usize;
+    pub(super) fn place(
+        run: &Run,
+        x: Input,
+        rows: &[usize],
+        weights: &[f64],
+        far: f64,
+    ) -> Result<(Self, Array2<f64>)> {
+        let count = (rows.len().isqrt() * 5 / 4).clamp(2, MOST_BUMPS);
         let sample = spread_sample(rows.len(), CANDIDATES, 0);
         let candidates = x.select(run, &gather(rows, &sample))?;
-        let distances = squared_distances(run, &candidates, (&candidates).into(), &(0..sample.len()).collect::<Vec<_>>())?;
+        let distances = squared_distances(
+            run,
+            &candidates,
+            (&candidates).into(),
+            &(0..sample.len()).collect::<Vec<_>>(),
+        )?;
         let chosen = medoids(&distances.mapv(f64::sqrt), &gather(weights, &sample), count);
         let centres = Input::from(&candidates).select(run, &chosen)?;
         let mut values = squared_distances(run, &centres, x, rows)?;
-        let nearest: Vec<f64> = values.columns().into_iter().map(|column| column.fold(f64::INFINITY, |a, &b| a.min(b))).collect();
+        let nearest: Vec<f64> =
+            values.columns().into_iter().map(|column| column.fold(f64::INFINITY, |a, &b| a.min(b))).collect();
         // The bandwidth follows the spacing of the centres, which sets how their distances differ.
-        let neighbour = |&a: &usize| chosen.iter().filter(|&&b| b != a).map(|&b| distances[[a, b]]).fold(f64::MAX, f64::min);
-        let spacing = quantile(&chosen.iter().map(neighbour).collect::<Vec<_>>(), &vec![1.0; chosen.len()], 0.5);
-        let bandwidth = (knob("BW", 0.5) * spacing).max(f64::MIN_POSITIVE);
+        let neighbour = |&a: &usize| {
+            chosen.iter().filter(|&&b| b != a).map(|&b| distances[[a, b]]).fold(f64::MAX, f64::min)
+        };
+        let spacing =
+            quantile(&chosen.iter().map(neighbour).collect::<Vec<_>>(), &vec![1.0; chosen.len()], 0.5);
+        let bandwidth = spacing.max(f64::MIN_POSITIVE);
         let reach = nearest.into_iter().fold(bandwidth, f64::max);
         let bumps = Self { centres: Some(centres), bandwidth, reach, far };
         bumps.normalise(&mut values);
@@ -87,11 +103,17 @@ impl Bumps {
 
 /// One row for each centre, one column for each of `rows`.
 fn squared_distances(run: &Run, centres: &Points, x: Input, rows: &[usize]) -> Result<Array2<f64>> {
-    let (source, count) = (Source::between(run, Function::SquaredDistance, x, centres.into())?, Input::from(centres).rows());
+    let (source, count) =
+        (Source::between(run, Function::SquaredDistance, x, centres.into())?, Input::from(centres).rows());
     run.reserve::<f64>("the tube's bumps", 2 * count, rows.len())?;
     let mut distances = Array2::zeros((count, rows.len()));
     let out = distances.rows_mut().into_iter().filter_map(|row| row.into_slice()).collect();
-    source.block::<f64>(run, &source.targets(run, rows)?, &source.centres(run, &(0..count).collect::<Vec<_>>())?, out)?;
+    source.block::<f64>(
+        run,
+        &source.targets(run, rows)?,
+        &source.centres(run, &(0..count).collect::<Vec<_>>())?,
+        out,
+    )?;
     Ok(distances)
 }
 
@@ -104,21 +126,33 @@ fn medoids(distances: &Array2<f64>, weights: &[f64], count: usize) -> Vec<usize>
         let mut best = (0, 0.0);
         for (k, row) in distances.rows().into_iter().enumerate() {
             if gains[k] > best.1 {
-                gains[k] = row.iter().zip(&nearest).zip(weights).map(|((distance, nearest), weight)| weight * (nearest - distance).max(0.0)).sum();
+                gains[k] = row
+                    .iter()
+                    .zip(&nearest)
+                    .zip(weights)
+                    .map(|((distance, nearest), weight)| weight * (nearest - distance).max(0.0))
+                    .sum();
                 best = if gains[k] > best.1 { (k, gains[k]) } else { best };
             }
         }
         if best.1 == 0.0 && !chosen.is_empty() {
             break;
         }
-        nearest.iter_mut().zip(distances.row(best.0)).for_each(|(nearest, &distance)| *nearest = nearest.min(distance));
+        nearest
+            .iter_mut()
+            .zip(distances.row(best.0))
+            .for_each(|(nearest, &distance)| *nearest = nearest.min(distance));
         chosen.push(best.0);
     }
     chosen
 }
 
 /// Checks the caller's width functions.
-pub(super) fn given_widths<'a>(values: Option<ArrayView2<'a, f64>>, rows: usize, columns: Option<usize>) -> Result<ArrayView2<'a, f64>> {
+pub(super) fn given_widths<'a>(
+    values: Option<ArrayView2<'a, f64>>,
+    rows: usize,
+    columns: Option<usize>,
+) -> Result<ArrayView2<'a, f64>> {
     let values = given("tube", values, rows, columns)?;
     match values.iter().find(|value| **value < 0.0) {
         Some(negative) => Err(invalid("tube", format!("must not be negative, got {negative}"))),
@@ -132,13 +166,20 @@ impl FittedTube {
     }
 
     /// ε at each row.
-    pub(super) fn half_widths(&self, run: &Run, x: Input, values: Option<ArrayView2<f64>>) -> Result<Array1<f64>> {
+    pub(super) fn half_widths(
+        &self,
+        run: &Run,
+        x: Input,
+        values: Option<ArrayView2<f64>>,
+    ) -> Result<Array1<f64>> {
         let mut widths = vec![self.constant; x.rows()];
         if let Some(bumps @ Bumps { centres: Some(centres), .. }) = &self.bumps {
             run.each(widths.chunks_mut(BATCH).enumerate(), 500.0 * x.rows() as f64, |(number, widths)| {
                 let rows: Vec<usize> = (number * BATCH..).take(widths.len()).collect();
                 let mut values = squared_distances(run, centres, x, &rows)?;
-                for ((width, nearest), column) in widths.iter_mut().zip(bumps.normalise(&mut values)).zip(values.columns()) {
+                for ((width, nearest), column) in
+                    widths.iter_mut().zip(bumps.normalise(&mut values)).zip(values.columns())
+                {
                     *width += dot(&column.to_vec(), &self.coefficients);
                     *width += (nearest / bumps.reach - 1.0).clamp(0.0, 1.0) * (bumps.far - *width).max(0.0);
                 }
@@ -146,7 +187,10 @@ impl FittedTube {
             })?;
         } else if !self.coefficients.is_empty() {
             let values = given_widths(values, x.rows(), Some(self.coefficients.len()))?;
-            widths.iter_mut().zip(values.rows()).for_each(|(width, row)| *width += dot(&row.to_vec(), &self.coefficients));
+            widths
+                .iter_mut()
+                .zip(values.rows())
+                .for_each(|(width, row)| *width += dot(&row.to_vec(), &self.coefficients));
         }
         Ok(widths.into())
     }

@@ -10,7 +10,12 @@ use pyo3::prelude::*;
 use crate::error::{require, require_positive};
 use crate::{Context, Error, Progress, default_threads};
 
-create_exception!(leansvm, NotSeparableError, PyValueError, "A hard margin was asked for, and two classes' hulls meet.");
+create_exception!(
+    leansvm,
+    NotSeparableError,
+    PyValueError,
+    "A hard margin was asked for, and two classes' hulls meet."
+);
 
 impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
@@ -20,7 +25,9 @@ impl From<Error> for PyErr {
             Error::Memory { .. } => PyMemoryError::new_err(message),
             Error::Interrupted => PyKeyboardInterrupt::new_err(()),
             Error::Io(error) => error.into(),
-            Error::Callback(cause) => cause.downcast::<PyErr>().map_or_else(|_| PyValueError::new_err(message), |raised| *raised),
+            Error::Callback(cause) => {
+                cause.downcast::<PyErr>().map_or_else(|_| PyValueError::new_err(message), |raised| *raised)
+            }
             _ => PyValueError::new_err(message),
         }
     }
@@ -30,7 +37,11 @@ impl From<Error> for PyErr {
 pub(super) fn threads(n_jobs: Option<isize>) -> PyResult<usize> {
     let n_jobs = n_jobs.unwrap_or(-1);
     require(n_jobs != 0, "n_jobs", "None or a whole number other than 0", n_jobs)?;
-    Ok(if n_jobs > 0 { n_jobs.unsigned_abs() } else { (default_threads() + 1).saturating_sub(n_jobs.unsigned_abs()).max(1) })
+    Ok(if n_jobs > 0 {
+        n_jobs.unsigned_abs()
+    } else {
+        (default_threads() + 1).saturating_sub(n_jobs.unsigned_abs()).max(1)
+    })
 }
 
 /// `(n_jobs, memory_limit in MB, time_limit in seconds, progress function, cancel function)`
@@ -82,7 +93,11 @@ impl Resources {
 
 impl Session {
     /// Runs `work` without the interpreter lock.
-    pub(super) fn run<T: Send>(&self, py: Python, work: impl FnOnce() -> crate::Result<T> + Send) -> PyResult<T> {
+    pub(super) fn run<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce() -> crate::Result<T> + Send,
+    ) -> PyResult<T> {
         let outcome = py.detach(work);
         match self.raised.lock().unwrap_or_else(PoisonError::into_inner).take() {
             Some(raised) => Err(raised),

@@ -13,7 +13,8 @@ pub(super) type PyRecord<'py> = (String, Bound<'py, PyDict>);
 
 /// Reads JSON. An error names the field that is wrong.
 pub(super) fn parse<T: DeserializeOwned>(json: &str) -> crate::Result<T> {
-    let value: serde_json::Value = serde_json::from_str(json).map_err(|error| invalid("parameters", error))?;
+    let value: serde_json::Value =
+        serde_json::from_str(json).map_err(|error| invalid("parameters", error))?;
     serde_path_to_error::deserialize(value).map_err(|error| {
         let name = error.path().iter().next_back().map_or("parameters".into(), ToString::to_string);
         invalid(&name, format!("is not valid: {}", error.inner()))
@@ -41,15 +42,24 @@ impl Matrix<'_> {
         Ok(match self {
             Self::Double(x) => Prepared::View(x.as_array().into()),
             Self::Single(x) => Prepared::View(x.as_array().into()),
-            Self::Sparse(columns, starts, indices, values) => Prepared::Sparse(Csr::new(*columns, starts.as_slice()?, indices.as_slice()?, values.as_slice()?)?),
-            Self::Callable(rows, columns, function) => Prepared::Callable(Callable::new((*rows, *columns), move |rows, columns| {
-                let block = Python::attach(|py| {
-                    let index = |index: &[usize]| index.iter().map(|&i| i as isize).collect::<Vec<_>>().into_pyarray(py);
-                    let block = function.bind(py).call1((index(rows), index(columns)))?;
-                    PyResult::Ok(block.extract::<PyReadonlyArray2<f64>>()?.as_array().to_owned())
-                });
-                Ok(block?)
-            })),
+            Self::Sparse(columns, starts, indices, values) => Prepared::Sparse(Csr::new(
+                *columns,
+                starts.as_slice()?,
+                indices.as_slice()?,
+                values.as_slice()?,
+            )?),
+            Self::Callable(rows, columns, function) => {
+                Prepared::Callable(Callable::new((*rows, *columns), move |rows, columns| {
+                    let block = Python::attach(|py| {
+                        let index = |index: &[usize]| {
+                            index.iter().map(|&i| i as isize).collect::<Vec<_>>().into_pyarray(py)
+                        };
+                        let block = function.bind(py).call1((index(rows), index(columns)))?;
+                        PyResult::Ok(block.extract::<PyReadonlyArray2<f64>>()?.as_array().to_owned())
+                    });
+                    Ok(block?)
+                }))
+            }
         })
     }
 }

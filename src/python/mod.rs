@@ -10,7 +10,9 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::model::Record;
-use crate::{Classifier, Encoder, Estimator, FitOptions, HullDistance, Kernel, Labels, Regressor, Table, Values};
+use crate::{
+    Classifier, Encoder, Estimator, FitOptions, HullDistance, Kernel, Labels, Regressor, Table, Values,
+};
 use context::{NotSeparableError, Resources};
 use convert::{Matrix, PyRecord, parse};
 
@@ -27,10 +29,19 @@ impl Model {
         Ok(Self(crate::Model::from_record(convert::record(header, tensors)?)?))
     }
 
-    fn query<'py>(&self, py: Python<'py>, what: &str, x: Matrix, basis: Columns, tube: Columns, resources: Resources) -> PyResult<Bound<'py, PyAny>> {
+    fn query<'py>(
+        &self,
+        py: Python<'py>,
+        what: &str,
+        x: Matrix,
+        basis: Columns,
+        tube: Columns,
+        resources: Resources,
+    ) -> PyResult<Bound<'py, PyAny>> {
         let (x, session) = (x.prepare()?, resources.start()?);
         let mut query = self.0.query(x.input());
-        (query.basis, query.tube) = (basis.as_ref().map(|basis| basis.as_array()), tube.as_ref().map(|tube| tube.as_array()));
+        (query.basis, query.tube) =
+            (basis.as_ref().map(|basis| basis.as_array()), tube.as_ref().map(|tube| tube.as_array()));
         query.context = session.context.clone();
         Ok(match what {
             "values" => session.run(py, || query.values())?.into_pyarray(py).into_any(),
@@ -65,7 +76,14 @@ struct Data<'py> {
 }
 
 #[pyfunction]
-fn fit<'py>(py: Python<'py>, name: &str, params: &str, x: Matrix, data: Data, resources: Resources) -> PyResult<PyRecord<'py>> {
+fn fit<'py>(
+    py: Python<'py>,
+    name: &str,
+    params: &str,
+    x: Matrix,
+    data: Data,
+    resources: Resources,
+) -> PyResult<PyRecord<'py>> {
     // The kernel is read alone first, because errors in flattened fields lose their names.
     parse::<Kernel>(params)?;
     let estimator: Estimator = parse(&format!("{{\"{name}\": {params}}}"))?;
@@ -94,7 +112,14 @@ fn fit<'py>(py: Python<'py>, name: &str, params: &str, x: Matrix, data: Data, re
 }
 
 #[pyfunction]
-fn kernel_matrix<'py>(py: Python<'py>, params: &str, x: Matrix, z: Matrix, single: bool, resources: Resources) -> PyResult<Bound<'py, PyAny>> {
+fn kernel_matrix<'py>(
+    py: Python<'py>,
+    params: &str,
+    x: Matrix,
+    z: Matrix,
+    single: bool,
+    resources: Resources,
+) -> PyResult<Bound<'py, PyAny>> {
     let (kernel, x, z, session) = (parse::<Kernel>(params)?, x.prepare()?, z.prepare()?, resources.start()?);
     let (x, z, context) = (x.input(), z.input(), &session.context);
     Ok(match single {
@@ -105,7 +130,14 @@ fn kernel_matrix<'py>(py: Python<'py>, params: &str, x: Matrix, z: Matrix, singl
 
 /// Without `b`, the hulls are those of the first `split` rows of `a` and of the rest.
 #[pyfunction]
-fn hull_distance(py: Python, params: &str, a: Matrix, b: Option<Matrix>, split: usize, resources: Resources) -> PyResult<String> {
+fn hull_distance(
+    py: Python,
+    params: &str,
+    a: Matrix,
+    b: Option<Matrix>,
+    split: usize,
+    resources: Resources,
+) -> PyResult<String> {
     parse::<Kernel>(params)?;
     let (params, session) = (parse::<HullDistance>(params)?, resources.start()?);
     let (a, b) = (a.prepare()?, b.as_ref().map(Matrix::prepare).transpose()?);
@@ -144,7 +176,8 @@ fn encode<'py>(py: Python<'py>, encoder: &str, x: Raw, resources: Resources) -> 
             encoder.transform_table(&Table { columns }, &session.context)?
         }
     };
-    let mut record = Record { header: crate::Input::from(&features).columns().to_string(), tensors: Default::default() };
+    let mut record =
+        Record { header: crate::Input::from(&features).columns().to_string(), tensors: Default::default() };
     record.put_points("features", Some(features));
     convert::to_python(py, record)
 }

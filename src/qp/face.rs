@@ -26,26 +26,37 @@ pub(super) fn descend(state: &mut State, free: &[usize], ridge: f64, budget: f64
     let mut kernel = source.matrix(run, &source.targets(run, &centres)?, &centres, 0)?;
     points.iter().enumerate().for_each(|(place, &point)| kernel[(place, place)] += state.ridge(point));
     let groups: Vec<usize> = free.iter().map(|&k| state.variables[k].group).collect();
-    let mut gradient: Vec<f64> = free.iter().zip(&points).map(|(&k, &point)| state.fit[point] + state.variables[k].linear).collect();
+    let mut gradient: Vec<f64> =
+        free.iter().zip(&points).map(|(&k, &point)| state.fit[point] + state.variables[k].linear).collect();
     let (mut factor, mut spent) = (Factor::with_capacity(run, free.len())?, 0.0);
     while spent <= budget {
         let open: Vec<usize> = (0..free.len()).filter(|&place| state.is_free(free[place])).collect();
         let slack = |place: usize| state.room(free[place], 1.0).min(state.room(free[place], -1.0));
-        let roomiest = |group| open.iter().copied().filter(|&place| groups[place] == group).max_by(|&a, &b| slack(a).total_cmp(&slack(b)));
+        let roomiest = |group| {
+            open.iter()
+                .copied()
+                .filter(|&place| groups[place] == group)
+                .max_by(|&a, &b| slack(a).total_cmp(&slack(b)))
+        };
         let anchors = [roomiest(0), roomiest(1)];
         // (place, its anchor) for each variable that moves on its own.
-        let paired = open.iter().filter_map(|&place| Some((place, anchors[groups[place]].filter(|&anchor| anchor != place)?)));
+        let paired = open
+            .iter()
+            .filter_map(|&place| Some((place, anchors[groups[place]].filter(|&anchor| anchor != place)?)));
         let movers: Vec<(usize, usize)> = paired.collect();
         let fill = |m: usize, out: &mut [f64]| {
             let (own, anchor) = (column(&kernel, movers[m].0), column(&kernel, movers[m].1));
-            out.iter_mut().zip(&movers[m..]).for_each(|(out, &(i, a))| *out = own[i] - own[a] - anchor[i] + anchor[a]);
+            out.iter_mut()
+                .zip(&movers[m..])
+                .for_each(|(out, &(i, a))| *out = own[i] - own[a] - anchor[i] + anchor[a]);
             out[0] += ridge * (own[movers[m].0].abs() + anchor[movers[m].1].abs());
         };
         spent += nanoseconds(state, movers.len());
         if movers.is_empty() || !factor.factor(run, movers.len(), ridge, fill)? {
             break;
         }
-        let mut half: Vec<f64> = movers.iter().map(|&(place, anchor)| gradient[anchor] - gradient[place]).collect();
+        let mut half: Vec<f64> =
+            movers.iter().map(|&(place, anchor)| gradient[anchor] - gradient[place]).collect();
         factor.forward(&mut half);
         let mut moved = vec![0.0; free.len()];
         loop {
@@ -56,7 +67,10 @@ pub(super) fn descend(state: &mut State, free: &[usize], ridge: f64, budget: f64
                 step[place] = change;
                 step[anchor] -= change;
             }
-            let limits = open.iter().filter(|&&place| step[place] != 0.0).map(|&place| (state.room(free[place], step[place]) / step[place].abs(), place));
+            let limits = open
+                .iter()
+                .filter(|&&place| step[place] != 0.0)
+                .map(|&place| (state.room(free[place], step[place]) / step[place].abs(), place));
             let blocker = limits.filter(|limit| limit.0 < 1.0).min_by(|a, b| a.0.total_cmp(&b.0));
             if !step.iter().all(|change| change.is_finite()) {
                 return Ok(spent);

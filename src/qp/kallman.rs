@@ -25,7 +25,10 @@ impl HullPoint {
     fn step(&mut self, vertex: usize, length: f64, column: &[f64], ridge: f64) {
         self.weights.iter_mut().for_each(|weight| *weight *= 1.0 - length);
         self.weights[vertex] += length;
-        self.products.iter_mut().zip(column).for_each(|(product, entry)| *product += length * (entry - *product));
+        self.products
+            .iter_mut()
+            .zip(column)
+            .for_each(|(product, entry)| *product += length * (entry - *product));
         self.products[vertex] += length * ridge;
     }
 }
@@ -35,8 +38,10 @@ pub(crate) fn solve(run: &Run, problem: &Problem, settings: &Settings) -> Result
     let (points, count) = (&problem.points, problem.points.len());
     let ridge = |point: usize| problem.ridge.get(point).copied().unwrap_or(0.0);
     let diagonal = problem.source.diagonal(run, points)?;
-    let touching = if problem.ridge.is_empty() { TOUCHING * diagonal.iter().sum::<f64>() / count as f64 } else { 0.0 };
-    let members = [0, 1].map(|group| (0..count).filter(|&k| problem.variables[k].group == group).collect::<Vec<_>>());
+    let touching =
+        if problem.ridge.is_empty() { TOUCHING * diagonal.iter().sum::<f64>() / count as f64 } else { 0.0 };
+    let members =
+        [0, 1].map(|group| (0..count).filter(|&k| problem.variables[k].group == group).collect::<Vec<_>>());
     let mut store = Store::<f64>::new(run, problem.source, points, settings.cache_bytes)?;
     let mut hulls = [0, 1].map(|_| HullPoint { weights: vec![0.0; count], products: vec![0.0; count] });
     let (mut vertices, mut lengths) = ([members[0][0], members[1][0]], Some([1.0; 2]));
@@ -49,20 +54,25 @@ pub(crate) fn solve(run: &Run, problem: &Problem, settings: &Settings) -> Result
         let columns = centres.map(|centre| store.column(centre).expect("just fetched"));
         let [x, y] = &hulls;
         let [p, q] = vertices;
-        let square = |hull: &HullPoint, k: usize| diagonal[k] + ridge(k) - 2.0 * hull.products[k] + dot(&hull.weights, &hull.products);
+        let square = |hull: &HullPoint, k: usize| {
+            diagonal[k] + ridge(k) - 2.0 * hull.products[k] + dot(&hull.weights, &hull.products)
+        };
         let cross = columns[0][q] - y.products[p] - x.products[q] + dot(&x.weights, &y.products);
         let squares = [square(x, p), square(y, q)];
         if squares[0].min(squares[1]) < -NEGATIVE_CURVATURE * (diagonal[p].abs() + diagonal[q].abs()) {
             return Err(indefinite());
         }
         let lengths = lengths.take().unwrap_or_else(|| best_lengths(gains, squares, cross));
-        (0..2).for_each(|side| hulls[side].step(vertices[side], lengths[side], columns[side], ridge(vertices[side])));
+        (0..2).for_each(|side| {
+            hulls[side].step(vertices[side], lengths[side], columns[side], ridge(vertices[side]))
+        });
 
         let [x, y] = &hulls;
         let lean = |k: usize| x.products[k] - y.products[k];
         let at = [x, y].map(|hull| dot(&hull.weights, &x.products) - dot(&hull.weights, &y.products));
         for (side, sign) in [1.0, -1.0].into_iter().enumerate() {
-            let best = members[side].iter().copied().min_by(|&a, &b| (sign * lean(a)).total_cmp(&(sign * lean(b))));
+            let best =
+                members[side].iter().copied().min_by(|&a, &b| (sign * lean(a)).total_cmp(&(sign * lean(b))));
             vertices[side] = best.unwrap_or(vertices[side]);
             gains[side] = (sign * (at[side] - lean(vertices[side]))).max(0.0);
         }
@@ -80,18 +90,31 @@ pub(crate) fn solve(run: &Run, problem: &Problem, settings: &Settings) -> Result
             () if squared <= touching => break (Status::HullsMeet, gap),
             () if gap <= settings.tol => break (Status::Optimal, gap),
             () if lengths == [0.0; 2] => break (Status::Stalled, gap),
-            () if iterations >= settings.max_iter.unwrap_or(DEFAULT_LIMIT) => break (Status::IterationLimit, gap),
+            () if iterations >= settings.max_iter.unwrap_or(DEFAULT_LIMIT) => {
+                break (Status::IterationLimit, gap);
+            }
             () if run.out_of_time() => break (Status::TimeLimit, gap),
             () => iterations += 1,
         }
     };
     let coefficients: Vec<f64> = hulls[0].weights.iter().zip(&hulls[1].weights).map(|(x, y)| x - y).collect();
     let (support, weights) = nonzero(coefficients.iter().copied());
-    let mut fit = problem.source.product::<f64>(run, points, &crate::linalg::gather(points, &support), &weights)?;
+    let mut fit =
+        problem.source.product::<f64>(run, points, &crate::linalg::gather(points, &support), &weights)?;
     fit.iter_mut().enumerate().for_each(|(k, fit)| *fit += ridge(k) * coefficients[k]);
     let levels = [0, 1].map(|side| dot(&hulls[side].weights, &fit));
     let objective = (levels[0] - levels[1]) / 2.0;
-    Ok(Solution { coefficients, fit, levels, least_rising: levels, objective, gap, status, iterations, history })
+    Ok(Solution {
+        coefficients,
+        fit,
+        levels,
+        least_rising: levels,
+        objective,
+        gap,
+        status,
+        iterations,
+        history,
+    })
 }
 
 /// The (λ, μ) in [0, 1]² that minimises ‖v + λ·dx − μ·dy‖², given the gains (p_X, p_Y), the squares
@@ -104,9 +127,15 @@ fn best_lengths(gains: [f64; 2], squares: [f64; 2], cross: f64) -> [f64; 2] {
         pull => pull / squares[side],
     };
     let determinant = squares[0] * squares[1] - cross * cross;
-    let stationary = [gains[0] * squares[1] + gains[1] * cross, gains[1] * squares[0] + gains[0] * cross].map(|value| value / determinant);
+    let stationary = [gains[0] * squares[1] + gains[1] * cross, gains[1] * squares[0] + gains[0] * cross]
+        .map(|value| value / determinant);
     let edges = [0.0, 1.0].into_iter().flat_map(|end| [[along(0, end), end], [end, along(1, end)]]);
     let inside = stationary.iter().all(|length| (0.0..=1.0).contains(length));
-    let change = |[l, m]: &[f64; 2]| l * (l * squares[0] - 2.0 * gains[0]) + m * (m * squares[1] - 2.0 * gains[1]) - 2.0 * l * m * cross;
-    edges.chain(inside.then_some(stationary)).min_by(|a, b| change(a).total_cmp(&change(b))).unwrap_or([0.0; 2])
+    let change = |[l, m]: &[f64; 2]| {
+        l * (l * squares[0] - 2.0 * gains[0]) + m * (m * squares[1] - 2.0 * gains[1]) - 2.0 * l * m * cross
+    };
+    edges
+        .chain(inside.then_some(stationary))
+        .min_by(|a, b| change(a).total_cmp(&change(b)))
+        .unwrap_or([0.0; 2])
 }

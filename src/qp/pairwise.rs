@@ -45,7 +45,12 @@ pub(super) struct Block<'b, 's, T> {
 }
 
 impl<'b, 's, T: Real> Block<'b, 's, T> {
-    pub(super) fn new(state: &State, points: &'b [usize], store: &'b mut Store<'s, T>, extremes: &Extremes) -> Self {
+    pub(super) fn new(
+        state: &State,
+        points: &'b [usize],
+        store: &'b mut Store<'s, T>,
+        extremes: &Extremes,
+    ) -> Self {
         let filled = |value: f64| {
             let mut vector = aligned::<T>(store.padded());
             vector.fill(T::of(value));
@@ -82,7 +87,13 @@ impl<'b, 's, T: Real> Block<'b, 's, T> {
     }
 
     #[inline(always)]
-    fn solve_lanes<S: Simd>(&mut self, simd: S, state: &mut State, tolerance: f64, most_steps: usize) -> Result<usize> {
+    fn solve_lanes<S: Simd>(
+        &mut self,
+        simd: S,
+        state: &mut State,
+        tolerance: f64,
+        most_steps: usize,
+    ) -> Result<usize> {
         let mut worst = self.scan.worst(simd);
         for steps in 0..most_steps {
             if worst.violation <= tolerance || worst.violation.is_nan() {
@@ -98,22 +109,30 @@ impl<'b, 's, T: Real> Block<'b, 's, T> {
             let columns = [stored(self.store, self.centres[first]), stored(self.store, self.centres[second])];
             let (i, j) = (self.points[first], self.points[second]);
             let size = state.diagonal[i].abs() + state.diagonal[j].abs();
-            let curvature = if i == j { 0.0 } else { state.diagonal[i] + state.diagonal[j] - 2.0 * columns[0][second].wide() };
-            let negative = curvature - state.ridge(i) - state.ridge(j) < -(super::NEGATIVE_CURVATURE + 1e4 * T::ROUNDING) * size;
+            let curvature = if i == j {
+                0.0
+            } else {
+                state.diagonal[i] + state.diagonal[j] - 2.0 * columns[0][second].wide()
+            };
+            let negative = curvature - state.ridge(i) - state.ridge(j)
+                < -(super::NEGATIVE_CURVATURE + 1e4 * T::ROUNDING) * size;
             if state.problem.geometric && i != j && negative {
                 return Err(super::indefinite());
             }
             let pick = |point: usize, direction: f64, linear: f64| {
                 let fits = |&k: &usize| {
                     let variable = &state.variables[k];
-                    variable.group == worst.group && variable.linear == linear && state.room(k, direction) > 0.0
+                    variable.group == worst.group
+                        && variable.linear == linear
+                        && state.room(k, direction) > 0.0
                 };
                 state.variables_of(point).find(fits)
             };
             let up = pick(i, 1.0, state.reach[i].rising[worst.group]);
             let down = pick(j, -1.0, state.reach[j].falling[worst.group]);
             let (Some(up), Some(down)) = (up, down) else { return Ok(steps) };
-            let slope = (self.scan.falling[worst.group][second] + self.scan.drift[second]).wide() - worst.gradient;
+            let slope =
+                (self.scan.falling[worst.group][second] + self.scan.drift[second]).wide() - worst.gradient;
             let newton = slope * self.scale / curvature.max(LEAST_CURVATURE * T::ROUNDING * size).max(1e-290);
             let length = newton.min(state.room(up, 1.0)).min(state.room(down, -1.0));
             if length <= 0.0 || length.is_nan() {
@@ -142,7 +161,13 @@ impl<'b, 's, T: Real> Block<'b, 's, T> {
     #[inline(never)]
     fn fetch(&mut self, state: &State, place: usize) -> Result<()> {
         let cost = state.problem.source.nanoseconds::<T>();
-        let half = if state.problem.source.is_callable() { 96 } else if cost > 1.0 { 12 } else { 6 };
+        let half = if state.problem.source.is_callable() {
+            96
+        } else if cost > 1.0 {
+            12
+        } else {
+            6
+        };
         let (Scan { drift, rising, falling, .. }, mut batch) = (&self.scan, vec![self.centres[place]]);
         for (sides, sign) in [(rising, 1.0), (falling, -1.0)] {
             let wanted = half / sides.len();
@@ -209,7 +234,9 @@ impl<T: Real> Scan<T> {
     #[inline(always)]
     fn shift<S: Simd>(&mut self, simd: S, length: T, [up, down]: [&[T]; 2]) {
         let length = Lanes::<T, S>::splat(simd, length);
-        for ((drift, up), down) in self.drift.chunks_exact_mut(Lanes::<T, S>::LEN).zip(vectors(simd, up)).zip(vectors(simd, down)) {
+        for ((drift, up), down) in
+            self.drift.chunks_exact_mut(Lanes::<T, S>::LEN).zip(vectors(simd, up)).zip(vectors(simd, down))
+        {
             (up - down).mul_add(length, Lanes::<T, S>::from_slice(simd, drift)).store_slice(drift);
         }
     }
@@ -218,8 +245,11 @@ impl<T: Real> Scan<T> {
     fn worst<S: Simd>(&self, simd: S) -> Worst {
         let mut worst = Worst { group: 0, place: 0, gradient: 0.0, violation: 0.0 };
         for (group, (rising, falling)) in self.rising.iter().zip(&self.falling).enumerate() {
-            let (mut least, mut most) = (Least::<S, T>::new(simd), Lanes::<T, S>::splat(simd, T::of(f64::NEG_INFINITY)));
-            for ((drift, rising), falling) in vectors(simd, &self.drift).zip(vectors(simd, rising)).zip(vectors(simd, falling)) {
+            let (mut least, mut most) =
+                (Least::<S, T>::new(simd), Lanes::<T, S>::splat(simd, T::of(f64::NEG_INFINITY)));
+            for ((drift, rising), falling) in
+                vectors(simd, &self.drift).zip(vectors(simd, rising)).zip(vectors(simd, falling))
+            {
                 least.push(rising + drift);
                 most = most.max(falling + drift);
             }
@@ -240,7 +270,9 @@ impl<T: Real> Scan<T> {
         let (gradient, floor) = (splat(worst.gradient), splat((own.wide().abs() * 1e-12).max(1e-30)));
         let (mut best, minus_two, zero) = (Least::<S, T>::new(simd), splat(-2.0), splat(0.0));
         let gradients = vectors(simd, &self.drift).zip(vectors(simd, &self.falling[worst.group]));
-        for ((drift, falling), (diagonal, entry)) in gradients.zip(vectors(simd, &self.diagonal).zip(vectors(simd, column))) {
+        for ((drift, falling), (diagonal, entry)) in
+            gradients.zip(vectors(simd, &self.diagonal).zip(vectors(simd, column)))
+        {
             let descent = (gradient - (falling + drift)).min(zero);
             let curvature = entry.mul_add(minus_two, diagonal + own).max(floor);
             best.push(-descent * descent / curvature);

@@ -11,7 +11,6 @@ use crate::context::Run;
 use crate::error::Result;
 use crate::kernel::Store;
 use crate::linalg::{Real, Smallest, dot, gather, nonzero, spread_sample};
-use crate::lp::knob;
 use crate::status::{Progress, Stage, Status};
 
 /// Points in a block, whose f32 kernel matrix about fills a second-level cache.
@@ -43,7 +42,8 @@ fn default_limit(points: usize) -> usize {
 
 pub(crate) fn solve(run: &Run, problem: &Problem, settings: &Settings) -> Result<Solution> {
     run.reserve::<f64>("the solver's vectors", problem.variables.len(), 32)?;
-    let mut solver = Solver { state: State::new(run, problem)?, settings, iterations: 0, history: Vec::new() };
+    let mut solver =
+        Solver { state: State::new(run, problem)?, settings, iterations: 0, history: Vec::new() };
     let all: Vec<usize> = (0..problem.points.len()).collect();
     let (status, doubts) = match solver.attempt::<f32>(&all)? {
         (Status::Stalled | Status::HullsMeet, _) => {
@@ -62,7 +62,17 @@ pub(crate) fn solve(run: &Run, problem: &Problem, settings: &Settings) -> Result
     let status = if status == Status::Optimal && gap > settings.tol { Status::Stalled } else { status };
     let (levels, objective) = (state.levels(&nominal), state.objective());
     let State { coefficients, fit, .. } = state;
-    Ok(Solution { coefficients, fit, levels, least_rising: worst.rising, objective, gap, status, iterations, history })
+    Ok(Solution {
+        coefficients,
+        fit,
+        levels,
+        least_rising: worst.rising,
+        objective,
+        gap,
+        status,
+        iterations,
+        history,
+    })
 }
 
 struct Solver<'a> {
@@ -107,7 +117,8 @@ impl<'a> Solver<'a> {
         let mut active = Active::<T> { points: all.to_vec(), store: None, dormant: Vec::new() };
         self.fold(&mut active, all)?;
         let limit = self.settings.max_iter.unwrap_or(default_limit(all.len()));
-        let (mut ration, mut block) = (Ration { violation_at_wake: f64::INFINITY, ..Ration::default() }, Vec::new());
+        let (mut ration, mut block) =
+            (Ration { violation_at_wake: f64::INFINITY, ..Ration::default() }, Vec::new());
         let (mut confirmations, mut idle, mut best) = (0, 0, (f64::INFINITY, f64::INFINITY));
         let status = loop {
             self.state.run.check()?;
@@ -115,23 +126,35 @@ impl<'a> Solver<'a> {
             let (violation, unit) = (extremes.violation(), self.state.unit(&extremes));
             let allowed = (self.settings.tol * unit).max(self.state.rounding_floor());
             let objective = self.state.objective();
-            idle = if objective < best.0 - 1e-14 * objective.abs() || violation < 0.9 * best.1 { 0 } else { idle + 1 };
+            idle = if objective < best.0 - 1e-14 * objective.abs() || violation < 0.9 * best.1 {
+                0
+            } else {
+                idle + 1
+            };
             best = (best.0.min(objective), best.1.min(violation));
             self.report(violation / unit);
-            if knob("TRACE", 0.0) > 0.0 { eprintln!("active {} viol {violation:.3e} unit {unit:.3e} obj {objective:.8e} its {} single {}", active.points.len(), self.iterations, T::SINGLE); }
             let drowned = T::SINGLE && doubts.typical_noise * self.state.travel.sqrt() > unit;
             if self.state.hulls_meet() {
                 break Status::HullsMeet;
-            } else if drowned || !objective.is_finite() || idle > MOST_IDLE_ROUNDS || confirmations > MOST_CONFIRMATIONS {
+            } else if drowned
+                || !objective.is_finite()
+                || idle > MOST_IDLE_ROUNDS
+                || confirmations > MOST_CONFIRMATIONS
+            {
                 break Status::Stalled;
-            } else if !active.dormant.is_empty() && (violation <= AIM * allowed || self.should_wake(&active, &ration, violation)) {
+            } else if !active.dormant.is_empty()
+                && (violation <= AIM * allowed || self.should_wake(&active, &ration, violation))
+            {
                 self.wake(&mut active, all)?;
-                (ration.since_wake, ration.violation_at_wake, best) = (0.0, violation, (f64::INFINITY, f64::INFINITY));
+                (ration.since_wake, ration.violation_at_wake, best) =
+                    (0.0, violation, (f64::INFINITY, f64::INFINITY));
                 continue;
             } else if violation <= AIM * allowed {
                 doubts.resolve(&mut self.state, &extremes, allowed)?;
                 let unit = self.state.unit(&self.state.extremes(all));
-                if doubts.extremes(&self.state).violation() <= (self.settings.tol * unit).max(self.state.rounding_floor()) {
+                if doubts.extremes(&self.state).violation()
+                    <= (self.settings.tol * unit).max(self.state.rounding_floor())
+                {
                     return Ok((Status::Optimal, doubts));
                 }
                 (confirmations, best) = (confirmations + 1, (f64::INFINITY, f64::INFINITY));
@@ -147,14 +170,17 @@ impl<'a> Solver<'a> {
             if self.try_face(&mut active, &mut ration)? {
                 continue;
             }
-            let (steps, nanoseconds) = self.round(&mut active, &mut block, &extremes, AIM * allowed, limit - self.iterations)?;
+            let (steps, nanoseconds) =
+                self.round(&mut active, &mut block, &extremes, AIM * allowed, limit - self.iterations)?;
             self.iterations += steps;
             ration.steps_since_face += steps;
             ration.since_face += nanoseconds;
             ration.since_wake += nanoseconds;
         };
         self.wake(&mut active, all)?;
-        if self.state.problem.geometric && !(T::SINGLE && matches!(status, Status::Stalled | Status::HullsMeet)) {
+        if self.state.problem.geometric
+            && !(T::SINGLE && matches!(status, Status::Stalled | Status::HullsMeet))
+        {
             self.state.refresh(all)?;
         }
         Ok((status, doubts))
@@ -162,14 +188,26 @@ impl<'a> Solver<'a> {
 
     fn report(&mut self, gap: f64) {
         let terms = self.state.terms;
-        self.state.run.report(&mut self.history, Progress { stage: Stage::Pairwise, iteration: self.iterations, terms, gap });
+        self.state.run.report(
+            &mut self.history,
+            Progress { stage: Stage::Pairwise, iteration: self.iterations, terms, gap },
+        );
     }
 
-    fn store<'s, T: Real>(&self, points: &[usize], slot: &'s mut Option<Store<'a, T>>) -> Result<&'s mut Store<'a, T>> {
+    fn store<'s, T: Real>(
+        &self,
+        points: &[usize],
+        slot: &'s mut Option<Store<'a, T>>,
+    ) -> Result<&'s mut Store<'a, T>> {
         let state = &self.state;
         Ok(match slot {
             Some(store) => store,
-            None => slot.insert(Store::new(state.run, state.problem.source, &state.source_index(points), self.settings.cache_bytes)?),
+            None => slot.insert(Store::new(
+                state.run,
+                state.problem.source,
+                &state.source_index(points),
+                self.settings.cache_bytes,
+            )?),
         })
     }
 
@@ -194,17 +232,27 @@ impl<'a> Solver<'a> {
             (store, violation * BLOCK_REDUCTION)
         };
         let most_steps = most_steps.min(STEPS_PER_POINT * block.len() + 200);
-        let steps = Block::new(&self.state, block, store, extremes).solve(&mut self.state, tolerance.max(aim * 0.95), most_steps)?;
+        let steps = Block::new(&self.state, block, store, extremes).solve(
+            &mut self.state,
+            tolerance.max(aim * 0.95),
+            most_steps,
+        )?;
         let changed = self.fold(active, block)?;
         let entry = if whole { 0.2 } else { self.state.problem.source.nanoseconds::<T>() };
-        Ok((steps, steps as f64 * (0.25 * block.len() as f64 + 60.0) + (changed * active.points.len()) as f64 * entry + 2000.0))
+        Ok((
+            steps,
+            steps as f64 * (0.25 * block.len() as f64 + 60.0)
+                + (changed * active.points.len()) as f64 * entry
+                + 2000.0,
+        ))
     }
 
     /// The next block: some free points of the last, which damps zigzags, and the worst violators.
     fn select(&self, active: &[usize], last: &[usize], extremes: &Extremes) -> Vec<usize> {
         let state = &self.state;
         let mut chosen = vec![false; state.fit.len()];
-        let free = last.iter().rev().copied().filter(|&point| state.variables_of(point).any(|k| state.is_free(k)));
+        let free =
+            last.iter().rev().copied().filter(|&point| state.variables_of(point).any(|k| state.is_free(k)));
         let mut block: Vec<usize> = free.take(BLOCK / 2).collect();
         block.iter().for_each(|&point| chosen[point] = true);
         let share = (BLOCK - block.len()) / (2 * state.groups);
@@ -213,7 +261,9 @@ impl<'a> Solver<'a> {
             let mut falling = Smallest::new(share, -extremes.rising[group]);
             for &point in active {
                 let (reach, fit) = (&state.reach[point], state.fit[point]);
-                for (worst, key) in [(&mut rising, reach.rising[group] + fit), (&mut falling, -reach.falling[group] - fit)] {
+                for (worst, key) in
+                    [(&mut rising, reach.rising[group] + fit), (&mut falling, -reach.falling[group] - fit)]
+                {
                     if worst.admits(key) && !chosen[point] {
                         worst.push(key, point);
                     }
@@ -236,7 +286,9 @@ impl<'a> Solver<'a> {
         let (store, state) = (self.store(&active.points, &mut active.store)?, &mut self.state);
         if active.points.len() > WHOLE {
             let free = |point: usize| state.variables_of(point).any(|k| state.is_free(k));
-            store.make_room(changed.len(), |centre| state.problem.points.binary_search(&centre).map_or(true, free));
+            store.make_room(changed.len(), |centre| {
+                state.problem.points.binary_search(&centre).map_or(true, free)
+            });
         }
         store.add_product(state.run, &state.source_index(&changed), &changes, &mut fit)?;
         active.points.iter().zip(fit).for_each(|(&point, fit)| state.fit[point] = fit);
@@ -269,17 +321,30 @@ impl<'a> Solver<'a> {
 
     /// Dormant points are looked at again after real progress, if that costs less than it did.
     fn should_wake<T: Real>(&self, active: &Active<T>, ration: &Ration, violation: f64) -> bool {
-        let moved = |dormant: &Dormant| dormant.others.iter().zip(&dormant.coefficients).filter(|(point, then)| self.state.coefficients[**point] != **then).count();
-        let entries = || active.dormant.iter().map(|dormant| (moved(dormant) + 100) * dormant.points.len()).sum::<usize>();
-        violation < 0.1 * ration.violation_at_wake && ration.since_wake > entries() as f64 * self.state.problem.source.nanoseconds::<T>()
+        let moved = |dormant: &Dormant| {
+            dormant
+                .others
+                .iter()
+                .zip(&dormant.coefficients)
+                .filter(|(point, then)| self.state.coefficients[**point] != **then)
+                .count()
+        };
+        let entries = || {
+            active.dormant.iter().map(|dormant| (moved(dormant) + 100) * dormant.points.len()).sum::<usize>()
+        };
+        violation < 0.1 * ration.violation_at_wake
+            && ration.since_wake > entries() as f64 * self.state.problem.source.nanoseconds::<T>()
     }
 
     fn wake<T: Real>(&mut self, active: &mut Active<'a, T>, all: &[usize]) -> Result<()> {
         let state = &mut self.state;
         for Dormant { points, others, coefficients } in std::mem::take(&mut active.dormant) {
             (active.points, active.store) = (all.to_vec(), None);
-            let (places, changes) = nonzero(others.iter().zip(coefficients).map(|(&point, then)| state.coefficients[point] - then));
-            let (targets, centres) = (state.source_index(&points), state.source_index(&gather(&others, &places)));
+            let (places, changes) = nonzero(
+                others.iter().zip(coefficients).map(|(&point, then)| state.coefficients[point] - then),
+            );
+            let (targets, centres) =
+                (state.source_index(&points), state.source_index(&gather(&others, &places)));
             let sums = state.problem.source.product::<T>(state.run, &targets, &centres, &changes)?;
             points.iter().zip(sums).for_each(|(&point, sum)| state.fit[point] += sum);
         }
@@ -292,11 +357,24 @@ impl<'a> Solver<'a> {
         let state = &mut self.state;
         let cost = face::nanoseconds(state, state.free).max(ration.last_face);
         let patience = if self.iterations > CRAWLING * state.fit.len() { 1.0 } else { FACE_PATIENCE };
-        if state.free > LARGEST_FACE || ration.steps_since_face < 4 * state.free + 200 || ration.since_face < patience * cost {
+        if state.free > LARGEST_FACE
+            || ration.steps_since_face < 4 * state.free + 200
+            || ration.since_face < patience * cost
+        {
             return Ok(false);
         }
-        let free: Vec<usize> = active.points.iter().flat_map(|&point| state.variables_of(point)).filter(|&k| state.is_free(k)).collect();
-        ration.last_face = match face::descend(state, &free, if T::SINGLE { 1e-8 } else { 1e-14 }, 4.0 * ration.since_face) {
+        let free: Vec<usize> = active
+            .points
+            .iter()
+            .flat_map(|&point| state.variables_of(point))
+            .filter(|&k| state.is_free(k))
+            .collect();
+        ration.last_face = match face::descend(
+            state,
+            &free,
+            if T::SINGLE { 1e-8 } else { 1e-14 },
+            4.0 * ration.since_face,
+        ) {
             Err(crate::Error::Memory { .. }) => f64::INFINITY,
             spent => spent?,
         };

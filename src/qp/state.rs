@@ -21,7 +21,8 @@ impl Extremes {
     #[inline]
     pub(super) fn include(&mut self, other: &Self, shift: f64, doubt: f64) {
         for group in 0..2 {
-            let (rising, falling) = (other.rising[group] + shift - doubt, other.falling[group] + shift + doubt);
+            let (rising, falling) =
+                (other.rising[group] + shift - doubt, other.falling[group] + shift + doubt);
             self.rising[group] = if rising < self.rising[group] { rising } else { self.rising[group] };
             self.falling[group] = if falling > self.falling[group] { falling } else { self.falling[group] };
         }
@@ -75,7 +76,9 @@ impl<'a> State<'a> {
         let count = problem.points.len();
         let mut diagonal = problem.source.diagonal(run, &problem.points)?;
         let mean_diagonal = diagonal.iter().map(|entry| entry.abs()).sum::<f64>() / count as f64;
-        if problem.geometric && diagonal.iter().any(|&entry| entry < -super::NEGATIVE_CURVATURE * mean_diagonal) {
+        if problem.geometric
+            && diagonal.iter().any(|&entry| entry < -super::NEGATIVE_CURVATURE * mean_diagonal)
+        {
             return Err(super::indefinite());
         }
         diagonal.iter_mut().zip(&problem.ridge).for_each(|(entry, ridge)| *entry += ridge);
@@ -172,7 +175,9 @@ impl<'a> State<'a> {
     #[inline]
     pub(super) fn involvement(&self, point: usize, extremes: &Extremes) -> f64 {
         let (reach, fit) = (&self.reach[point], self.fit[point]);
-        let depth = |g: usize| (extremes.falling[g] - reach.rising[g] - fit).max(reach.falling[g] + fit - extremes.rising[g]);
+        let depth = |g: usize| {
+            (extremes.falling[g] - reach.rising[g] - fit).max(reach.falling[g] + fit - extremes.rising[g])
+        };
         depth(0).max(depth(1))
     }
 
@@ -180,15 +185,18 @@ impl<'a> State<'a> {
         match self.problem.unit {
             Unit::Fixed(unit) => unit,
             Unit::Margin => {
-                let margin = (extremes.rising[0].min(extremes.middle(0)) - extremes.falling[1].max(extremes.middle(1))) / 2.0;
-                margin.max(self.quadratic / self.mass).max(f64::MIN_POSITIVE)
+                let margin = (extremes.rising[0].min(extremes.middle(0))
+                    - extremes.falling[1].max(extremes.middle(1)))
+                    / 2.0;
+                margin.max(self.quadratic.abs() / self.mass).max(f64::MIN_POSITIVE)
             }
         }
     }
 
     /// Whether the two groups' weighted means have come together.
     pub(super) fn hulls_meet(&self) -> bool {
-        self.problem.unit == Unit::Margin && self.quadratic <= TOUCHING * self.mean_diagonal * (self.mass / 2.0).powi(2)
+        self.problem.unit == Unit::Margin
+            && self.quadratic.abs() <= TOUCHING * self.mean_diagonal * (self.mass / 2.0).powi(2)
     }
 
     /// Whether aᵀKa is too negative for rounding to explain.
@@ -229,9 +237,15 @@ impl<'a> State<'a> {
     /// For each group, the mean gradient of its free variables, or else the middle of its range.
     pub(super) fn levels(&self, extremes: &Extremes) -> [f64; 2] {
         [0, 1].map(|group| {
-            let free = (0..self.variables.len()).filter(|&k| self.variables[k].group == group && self.is_free(k));
-            let gradients: Vec<f64> = free.map(|k| self.fit[k % self.fit.len()] + self.variables[k].linear).collect();
-            if gradients.is_empty() { extremes.middle(group) } else { gradients.iter().sum::<f64>() / gradients.len() as f64 }
+            let free =
+                (0..self.variables.len()).filter(|&k| self.variables[k].group == group && self.is_free(k));
+            let gradients: Vec<f64> =
+                free.map(|k| self.fit[k % self.fit.len()] + self.variables[k].linear).collect();
+            if gradients.is_empty() {
+                extremes.middle(group)
+            } else {
+                gradients.iter().sum::<f64>() / gradients.len() as f64
+            }
         })
     }
 }

@@ -27,7 +27,10 @@ impl Doubts {
         let (problem, count) = (state.problem, state.fit.len());
         let mut noise = problem.source.noise::<T>(&problem.points);
         let largest = state.diagonal.iter().fold(0.0, |largest: f64, entry| largest.max(entry.abs()));
-        noise.iter_mut().filter(|noise| **noise == 0.0).for_each(|noise| *noise = 4.0 * T::ROUNDING * largest);
+        noise
+            .iter_mut()
+            .filter(|noise| **noise == 0.0)
+            .for_each(|noise| *noise = 4.0 * T::ROUNDING * largest);
         let typical_noise = (dot(&noise, &noise) / count as f64).sqrt();
         Self { noise, exact_at: vec![state.travel; count], typical_noise, safety: FIRST_SAFETY }
     }
@@ -35,14 +38,16 @@ impl Doubts {
     fn at(&self, state: &State, point: usize) -> f64 {
         let travel = state.travel - self.exact_at[point];
         // An error that a point's entries share scales with its gradient, up to the whole change.
-        let shared = (state.fit[point].abs() / state.diagonal[point].abs()).min((travel * state.fit.len() as f64).sqrt());
+        let shared = (state.fit[point].abs() / state.diagonal[point].abs())
+            .min((travel * state.fit.len() as f64).sqrt());
         self.safety * self.noise[point] * (travel.sqrt() + shared / 8.0)
     }
 
     /// The extremes of the gradient, at their worst within the bounds.
     pub(super) fn extremes(&self, state: &State) -> Extremes {
         let mut extremes = Extremes::NONE;
-        (0..state.fit.len()).for_each(|point| extremes.include(&state.reach[point], state.fit[point], self.at(state, point)));
+        (0..state.fit.len())
+            .for_each(|point| extremes.include(&state.reach[point], state.fit[point], self.at(state, point)));
         extremes
     }
 
@@ -51,7 +56,10 @@ impl Doubts {
     pub(super) fn resolve(&mut self, state: &mut State, nominal: &Extremes, allowed: f64) -> Result<()> {
         let count = state.fit.len();
         let half = if state.problem.geometric { -allowed } else { allowed / 2.0 };
-        let band = Extremes { rising: [0, 1].map(|g| nominal.middle(g) + half), falling: [0, 1].map(|g| nominal.middle(g) - half) };
+        let band = Extremes {
+            rising: [0, 1].map(|g| nominal.middle(g) + half),
+            falling: [0, 1].map(|g| nominal.middle(g) - half),
+        };
         let mut probe = vec![false; count];
         spread_sample(count, PROBES, 0).into_iter().for_each(|point| probe[point] = true);
         loop {
@@ -60,7 +68,8 @@ impl Doubts {
                 doubt > 0.0 && (probe[point] || state.involvement(point, &band) + doubt > 0.0)
             };
             let points: Vec<usize> = (0..count).filter(doubtful).collect();
-            let before: Vec<(f64, f64)> = points.iter().map(|&point| (state.fit[point], self.at(state, point))).collect();
+            let before: Vec<(f64, f64)> =
+                points.iter().map(|&point| (state.fit[point], self.at(state, point))).collect();
             state.refresh(&points)?;
             let mut surprise = 0.0f64;
             for (&point, (fit, doubt)) in points.iter().zip(before) {

@@ -40,7 +40,9 @@ class Graph:
 
     def _constant(self, value: Any) -> str:
         array = np.asarray(value)
-        tensor = numpy_helper.from_array(array.astype(object) if array.dtype.kind == "U" else array, self._name())
+        tensor = numpy_helper.from_array(
+            array.astype(object) if array.dtype.kind == "U" else array, self._name()
+        )
         self._proto.initializer.append(tensor)
         return tensor.name
 
@@ -52,4 +54,6 @@ class Graph:
 
     def model(self) -> ModelProto:
         opsets = [helper.make_opsetid("", _OPSET)]
-        return helper.make_model(self._proto, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="leansvm")
+        return helper.make_model(
+            self._proto, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="leansvm"
+        )

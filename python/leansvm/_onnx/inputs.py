@@ -15,10 +15,16 @@ def features(graph: Graph, header: dict[str, Any]) -> str:
     if encoder is None:
         return graph.input("X", DOUBLE, [None, header["features"]])
     steps = [next(iter(step.values())) for step in encoder["steps"]]
-    text = {step["column"] for step in steps if any(isinstance(value, str) for value, _ in step.get("categories", ()))}
+    text = {
+        step["column"]
+        for step in steps
+        if any(isinstance(value, str) for value, _ in step.get("categories", ()))
+    }
     if text:
         used = sorted({step["column"] for step in steps})
-        columns = {j: graph.input(encoder["columns"][j], STRING if j in text else DOUBLE, [None, 1]) for j in used}
+        columns = {
+            j: graph.input(encoder["columns"][j], STRING if j in text else DOUBLE, [None, 1]) for j in used
+        }
     else:
         X = graph.input("X", DOUBLE, [None, len(encoder["columns"])])
         if not any("categories" in step for step in steps):
@@ -48,7 +54,9 @@ def _indicators(graph: Graph, column: str, step: dict[str, Any], text: bool) -> 
     """A gap is NaN in a numeric column and the empty string in a text column."""
     values = [value for value, _ in step["categories"]]
     gap = graph("Equal", column, [""]) if text else graph("Not", graph("Equal", column, column))
-    present = graph("Equal", column, [("" if text else np.nan) if value is None else value for value in values])
+    present = graph(
+        "Equal", column, [("" if text else np.nan) if value is None else value for value in values]
+    )
     filled = graph("And", gap, [value == step["fill"] for value in values])
     matches = graph("Cast", graph("Or", present, filled), to=DOUBLE)
     if step["refuse_unknown"]:

@@ -28,11 +28,17 @@ def weighted_sums(graph: Graph, X: str, record: Record, coefficients: Array) -> 
     centres = dense(vectors)
     if params["kernel"] in ("poly", "sigmoid"):
         argument = graph("Add", graph("MatMul", X, gamma * centres.T), params["coef0"])
-        values = graph("Pow", argument, float(params["degree"])) if params["kernel"] == "poly" else _tanh(graph, argument)
+        values = (
+            graph("Pow", argument, float(params["degree"]))
+            if params["kernel"] == "poly"
+            else _tanh(graph, argument)
+        )
     else:
         power = 2.0 if params["kernel"] == "rbf" else params["power"]
         squared = _squared_distances(graph, X, centres, gamma if power == 2 else np.inf)
-        values = graph("Exp", graph("Mul", squared if power == 2 else graph("Pow", squared, power / 2), [-gamma]))
+        values = graph(
+            "Exp", graph("Mul", squared if power == 2 else graph("Pow", squared, power / 2), [-gamma])
+        )
     return graph("MatMul", values, coefficients.T)
 
 

@@ -45,10 +45,19 @@ def _vote(graph: Graph, decisions: str, classes: Array, shape: str) -> None:
     sums = graph("MatMul", decisions, first - second)
     scores = graph("Add", votes, graph("Div", sums, graph("Mul", graph("Add", graph("Abs", sums), 1.0), 3.0)))
     _labels(graph, classes, graph("ArgMax", scores, axis=1, keepdims=0))
-    graph.output("decision", *((scores, DOUBLE, [None, len(classes)]) if shape == "ovr" else (decisions, DOUBLE, [None, len(first)])))
+    graph.output(
+        "decision",
+        *(
+            (scores, DOUBLE, [None, len(classes)])
+            if shape == "ovr"
+            else (decisions, DOUBLE, [None, len(first)])
+        ),
+    )
 
 
 def _labels(graph: Graph, classes: Array, places: str) -> None:
     labels = np.array(classes.tolist())
-    kind, dtype = {"b": (BOOL, bool), "i": (INT64, np.int64), "f": (DOUBLE, float)}.get(labels.dtype.kind, (STRING, str))
+    kind, dtype = {"b": (BOOL, bool), "i": (INT64, np.int64), "f": (DOUBLE, float)}.get(
+        labels.dtype.kind, (STRING, str)
+    )
     graph.output("label", graph("Gather", labels.astype(dtype), places), kind, [None])

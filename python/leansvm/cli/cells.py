@@ -43,7 +43,9 @@ class Cells:
             cells = self.table[name].astype("string[pyarrow]").fillna("").str.strip().str.lower()
             cells = cells[~cells.isin(_GAPS + _NUMERIC_GAPS)]
             if cells.str.contains(r"[^-+.,\de]").any():
-                cells = cells.replace(_TRUTH).str.replace("−", "-").str.replace(r"^\((.*)\)$", r"-\1", regex=True)
+                cells = (
+                    cells.replace(_TRUTH).str.replace("−", "-").str.replace(r"^\((.*)\)$", r"-\1", regex=True)
+                )
                 cells = cells.str.replace("[$€£¥]\\s*|\\s*[$€£¥]|^'|[\u00a0\u202f]", "", regex=True)
                 grouped = cells.str.fullmatch(r"[-+]?\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d*)?")
                 cells = cells.mask(grouped, cells.str.replace("[ '’]", "", regex=True))
@@ -75,9 +77,13 @@ class Cells:
                 if (either := point & comma & cells.str.contains(",")).any():
                     doubt = _place(name, cells[either])
         if len(evidence) == 2:
-            raise ValueError(f"{evidence['.']} has a decimal point, but {evidence[',']} a decimal comma: use one")
+            raise ValueError(
+                f"{evidence['.']} has a decimal point, but {evidence[',']} a decimal comma: use one"
+            )
         if doubt and not evidence:
-            raise ValueError(f"{doubt} could have a decimal comma or a thousands comma: say which with --decimal")
+            raise ValueError(
+                f"{doubt} could have a decimal comma or a thousands comma: say which with --decimal"
+            )
         return next(iter(evidence), ".")
 
     @property
@@ -92,9 +98,17 @@ class Cells:
         else:
             (cells, percent), mark = self._tidy(name), self._decimal or self._mark
             if not (readable := cells.str.fullmatch(_WRITTEN[mark])).all():
-                raise ValueError(f"{_place(name, self.table[name].loc[cells.index[~readable]])} is not a number{advice}")
-            cells = cells.str.replace(".", "").str.replace(",", ".") if mark == "," else cells.str.replace(",", "")
-            values = (cells.astype("float64[pyarrow]").astype(float) / np.where(percent, 100, 1)).reindex(self.table.index)
+                raise ValueError(
+                    f"{_place(name, self.table[name].loc[cells.index[~readable]])} is not a number{advice}"
+                )
+            cells = (
+                cells.str.replace(".", "").str.replace(",", ".")
+                if mark == ","
+                else cells.str.replace(",", "")
+            )
+            values = (cells.astype("float64[pyarrow]").astype(float) / np.where(percent, 100, 1)).reindex(
+                self.table.index
+            )
         if np.isinf(values).any():
             raise ValueError(f"{_place(name, self.table[name][np.isinf(values)])} is infinite")
         return values

@@ -76,7 +76,9 @@ def read_table(options: Namespace, expected: Collection[str]) -> pd.DataFrame:
     if repeated := [name for name, count in Counter(table.columns).items() if count > 1]:
         raise ValueError(f"{options.data} has more than one column named {repeated[0]!r}")
     if missing := [name for name in expected if name not in table.columns]:
-        raise ValueError(f"{options.data} has no column {listing(missing)}. Its columns are {listing(table.columns)}")
+        raise ValueError(
+            f"{options.data} has no column {listing(missing)}. Its columns are {listing(table.columns)}"
+        )
     return table
 
 
@@ -92,7 +94,9 @@ def _read_csv(options: Namespace, expected: set[str]) -> pd.DataFrame:
     separators = [options.separator.replace("\\t", "\t")] if options.separator else _SEPARATORS
     if len(separators[0]) != 1:
         raise ValueError(f"--separator must be one character, got {options.separator!r}")
-    *_, skip, separator = max(_headers(text, separators, expected), default=(0, ""), key=lambda found: found[:3])
+    *_, skip, separator = max(
+        _headers(text, separators, expected), default=(0, ""), key=lambda found: found[:3]
+    )
     if not separator:
         raise ValueError(f"{options.data} is empty")
     try:
@@ -112,13 +116,18 @@ def _read_csv(options: Namespace, expected: set[str]) -> pd.DataFrame:
     return table
 
 
-def _headers(text: str, separators: Iterable[str], expected: set[str]) -> Iterable[tuple[int, bool, int, int, str]]:
+def _headers(
+    text: str, separators: Iterable[str], expected: set[str]
+) -> Iterable[tuple[int, bool, int, int, str]]:
     """Each row that could be the header: its rank, minus the lines above it, and its separator."""
     top = text[: 1 << 22].split("\n", _TOP_ROWS)[:_TOP_ROWS]
     for separator in separators:
         for number, line in enumerate(top):
             try:
-                names = {key(name) for name in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])}
+                names = {
+                    key(name)
+                    for name in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+                }
             except csv.Error:
                 continue
             if names := names - {""}:
@@ -132,6 +141,8 @@ def _refuse_totals(table: pd.DataFrame) -> None:
     filled = table.tail(10).loc[lambda rows: (rows != "").any(axis=1)]
     for place, cell in enumerate(filled.iloc[-1] if len(filled) else ()):
         if _TOTAL.fullmatch(cell.strip()) and len(table) > 2 and (table.iloc[:, place] == cell).sum() == 1:
-            raise ValueError(f"the last row, marked {cell!r}, looks like a summary and not like data: remove it")
+            raise ValueError(
+                f"the last row, marked {cell!r}, looks like a summary and not like data: remove it"
+            )
         if cell:
             return

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 
 from .._classifiers import SVC
 from .._files import write
-from .._intervals import IntervalRegressor
+from .._intervals import IntervalRegressor, default_estimator
 from .._lp import NuLPR
 from . import say
 from .info import describe
@@ -31,7 +31,9 @@ def run(options: Namespace) -> None:
     data = prepare(options)
     model, notes = _model(data, options), dict(data.notes)
     task = f"classification into {len(np.unique(data.y))} classes" if data.classify else "regression"
-    say(f"{task} on {len(data.y)} rows and {data.X.shape[1]} columns{'' if options.task else ' (see --task)'}")
+    say(
+        f"{task} on {len(data.y)} rows and {data.X.shape[1]} columns{'' if options.task else ' (see --task)'}"
+    )
     # Progress goes to standard error, like every other message.
     with redirect_stdout(sys.stderr):
         held_out = _held_out(model, data)
@@ -42,7 +44,9 @@ def run(options: Namespace) -> None:
     print(describe(options.output))
     if options.plot:
         if not held_out:
-            raise ValueError(f"the model is saved, but a plot needs {_FEWEST_TO_SCORE} rows, to hold some out")
+            raise ValueError(
+                f"the model is saved, but a plot needs {_FEWEST_TO_SCORE} rows, to hold some out"
+            )
         from matplotlib.figure import Figure
 
         from ..plot import predictions
@@ -63,7 +67,9 @@ def _check_outputs(options: Namespace) -> None:
 
 
 def _model(data: Prepared, options: Namespace) -> Any:
-    given = {name: getattr(options, name) for name in ("kernel", "C", "gamma", "nu", "max_terms", "time_limit")}
+    given = {
+        name: getattr(options, name) for name in ("kernel", "C", "gamma", "nu", "max_terms", "time_limit")
+    }
     params = {name: value for name, value in given.items() if value is not None}
     params |= {"n_jobs": options.jobs, "verbose": int(not options.quiet)}
     if data.classify:
@@ -71,7 +77,9 @@ def _model(data: Prepared, options: Namespace) -> Any:
             raise ValueError("--nu, --max-terms and --coverage are for regression: add --task regression")
         return make_pipeline(data.encoder, SVC(**params))
     coverage = 0.9 * (len(data.y) >= _FEWEST_FOR_INTERVALS) if options.coverage is None else options.coverage
-    pipeline = make_pipeline(data.encoder, NuLPR(tube="kernel" if coverage else "constant", **params))
+    pipeline = make_pipeline(
+        data.encoder, (default_estimator() if coverage else NuLPR()).set_params(**params)
+    )
     return IntervalRegressor(pipeline, coverage) if coverage else pipeline
 
 
@@ -81,7 +89,9 @@ def _held_out(model: Any, data: Prepared) -> tuple[Any, Any, Any] | None:
         return None
     counts = np.unique(data.y, return_counts=True)[1]
     strata = data.y if data.classify and counts.min() > 1 and len(counts) < _HELD_OUT * len(data.y) else None
-    X, X_test, y, y_test = train_test_split(data.X, data.y, test_size=_HELD_OUT, random_state=0, stratify=strata)
+    X, X_test, y, y_test = train_test_split(
+        data.X, data.y, test_size=_HELD_OUT, random_state=0, stratify=strata
+    )
     if data.classify and len(np.unique(y)) < 2:
         return None
     return clone(model).fit(X, y), X_test, y_test

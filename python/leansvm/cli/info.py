@@ -18,7 +18,11 @@ def describe(path: Path) -> str:
     header, (name, params) = record.header, record.estimator
     report, notes, output = header["report"], header["notes"] or {}, header["output"]
     columns = header["encoder"]["columns"] if header["encoder"] else header["feature_names"]
-    settings = {"kernel": params["kernel"], "gamma": f"{header['gamma']:.4g}", "C": report["c"] or params.get("C")}
+    settings = {
+        "kernel": params["kernel"],
+        "gamma": f"{header['gamma']:.4g}",
+        "C": report["c"] or params.get("C"),
+    }
     settings |= {"nu": params.get("nu"), "epsilon": header["tube"] and f"{header['tube']['mean']:.4g}"}
     lines = {
         "model": f"{name} ({', '.join(f'{key} {value}' for key, value in settings.items() if value)})",
@@ -35,4 +39,6 @@ def describe(path: Path) -> str:
 
 
 def _some(values: list[object], most: int = 40) -> str:
-    return ", ".join(map(repr, values[:most])) + (f" and {len(values) - most} more" if len(values) > most else "")
+    return ", ".join(map(repr, values[:most])) + (
+        f" and {len(values) - most} more" if len(values) > most else ""
+    )

@@ -26,7 +26,9 @@ def run(options: Namespace) -> None:
     model = record.replace(encoder=None).model
     if isinstance(header["output"], dict):
         labels = [label if options.raw_labels else _as_text(label) for label in header["output"]["label"]]
-        columns = {"prediction": np.array(labels, dtype=object)[model.query("classes", X, None, None, resources)]}
+        columns = {
+            "prediction": np.array(labels, dtype=object)[model.query("classes", X, None, None, resources)]
+        }
     else:
         values = model.query("values", X, None, None, resources)
         columns = {"prediction": values.astype(int) if header["output"] == "inlier" else values}
@@ -53,7 +55,9 @@ def _libsvm(options: Namespace, header: dict[str, Any]) -> Any:
     known = X[:, first : first + _width(header)]
     if known.nnz < X.nnz:
         if "first_index" not in notes:
-            raise ValueError(f"the model takes the feature indices 1 to {_width(header)}, and the file has others")
+            raise ValueError(
+                f"the model takes the feature indices 1 to {_width(header)}, and the file has others"
+            )
         say(f"ignored {X.nnz - known.nnz} values of features that the training file did not have")
     known.resize(X.shape[0], _width(header))
     return _bridge.matrix(known)
@@ -73,7 +77,9 @@ def _table(options: Namespace, header: dict[str, Any]) -> Any:
         if gaps := column.isna().sum():
             say(f"{name!r} has {gaps} gaps, which are treated as in the fit")
         if known and len(new := column[column.notna() & ~column.isin(known)]):
-            say(f"{name!r} has {len(new)} values that the fit did not see: {files.listing(new.unique().tolist(), 5)}")
+            say(
+                f"{name!r} has {len(new)} values that the fit did not see: {files.listing(new.unique().tolist(), 5)}"
+            )
         columns.append((name, column.where(column.notna(), None).tolist() if text else column.to_numpy()))
     return columns
 
@@ -83,7 +89,9 @@ def _numeric_table(options: Namespace, header: dict[str, Any]) -> Any:
     table = files.read_table(options, header["feature_names"] or ())
     names = header["feature_names"] or list(table.columns)
     if len(names) != _width(header):
-        raise ValueError(f"the model has no column names, so the file needs exactly its {_width(header)} columns")
+        raise ValueError(
+            f"the model has no column names, so the file needs exactly its {_width(header)} columns"
+        )
     if not header["feature_names"] and pd.to_numeric(pd.Series(names), errors="coerce").notna().all():
         if names != [str(j) for j in range(len(names))]:
             raise ValueError(f"{options.data} starts with numbers: add a header row")

@@ -40,11 +40,15 @@ def prepare(options: Namespace) -> Prepared:
 def _from_libsvm(options: Namespace) -> Prepared:
     X, y = files.read_libsvm(options)
     if X.shape[1] > _MOST_COLUMNS:
-        raise ValueError(f"{options.data} has the feature index {X.shape[1] - 1}, and the limit is {_MOST_COLUMNS:,}")
+        raise ValueError(
+            f"{options.data} has the feature index {X.shape[1] - 1}, and the limit is {_MOST_COLUMNS:,}"
+        )
     first = 0 if (X.indices == 0).any() else 1
     X, narrow = X[:, first:], X.shape[1] <= _MOST_DENSE_COLUMNS
     encoder = StandardScaler() if narrow else MaxAbsScaler()
-    return Prepared(X.toarray() if narrow else X, *_numeric_target(y, options.task), encoder, {"first_index": first})
+    return Prepared(
+        X.toarray() if narrow else X, *_numeric_target(y, options.task), encoder, {"first_index": first}
+    )
 
 
 def _from_table(options: Namespace) -> Prepared:
@@ -67,11 +71,18 @@ def _from_table(options: Namespace) -> Prepared:
     X = _features(cells, [name for name in table.columns if name != options.target], options.text)
     numbers = [name for name in X.columns if X[name].dtype != object]
     encoder = make_column_transformer(
-        (make_pipeline(SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler()), numbers),
+        (
+            make_pipeline(SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler()),
+            numbers,
+        ),
         (OneHotEncoder(handle_unknown="ignore"), [name for name in X.columns if name not in numbers]),
         sparse_threshold=0.05,
     )
-    y, classify = (target.to_numpy(str), True) if target.dtype == object else _numeric_target(target.to_numpy(), options.task)
+    y, classify = (
+        (target.to_numpy(str), True)
+        if target.dtype == object
+        else _numeric_target(target.to_numpy(), options.task)
+    )
     return Prepared(X, y, classify, encoder, {"target": options.target})
 
 
@@ -79,7 +90,9 @@ def _features(cells: Cells, names: list[str], text: list[str]) -> pd.DataFrame:
     columns = {}
     for name in names:
         numeric = name not in text and cells.is_numeric(name)
-        column = cells.numbers(name, f". For categories, add --text {name!r}") if numeric else cells.text(name)
+        column = (
+            cells.numbers(name, f". For categories, add --text {name!r}") if numeric else cells.text(name)
+        )
         if column.isna().all():
             say(f"left out the column {name!r}, which is empty")
         elif not numeric and name not in text and column.nunique() > max(0.9 * column.count(), 10):
@@ -87,7 +100,9 @@ def _features(cells: Cells, names: list[str], text: list[str]) -> pd.DataFrame:
         else:
             columns[name] = column
             if gaps := column.isna().sum():
-                say(f"{name!r} has {gaps} gaps, which {'take its median' if numeric else 'are a category of their own'}")
+                say(
+                    f"{name!r} has {gaps} gaps, which {'take its median' if numeric else 'are a category of their own'}"
+                )
     if not columns:
         raise ValueError("no column is left to predict from")
     return pd.DataFrame(columns)
@@ -98,7 +113,9 @@ def _numeric_target(y: Array, task: str | None) -> tuple[Array, bool]:
     values, counts = np.unique(y, return_counts=True)
     whole = bool(np.all((values == np.round(values)) & (abs(values) < 2**53)))
     codes = whole and len(values) <= _MOST_CODES and values[0] in (-1, 0, 1) and np.all(np.diff(values) == 1)
-    guess = (whole and len(values) == 2) or bool(codes and len(values) > 1 and 50 * counts.min() >= counts.max())
+    guess = (whole and len(values) == 2) or bool(
+        codes and len(values) > 1 and 50 * counts.min() >= counts.max()
+    )
     if not (guess if task is None else task == "classification"):
         return y, False
     return (y.astype(np.int64) if whole else y.astype(str)), True

@@ -1,7 +1,7 @@
 """ν-LPR by equations (12) to (16) of Smola, Schölkopf and Rätsch, in the paper's symbols.
 
-    (12)  minimise cᵀa   subject to  Aa + Bb + y − s = 0,  a, s ≥ 0
-    (13)  maximise −yᵀz  subject to  c − g − Aᵀz = 0,  Bᵀz = 0,  g, z ≥ 0
+(12)  minimise cᵀa   subject to  Aa + Bb + y − s = 0,  a, s ≥ 0
+(13)  maximise −yᵀz  subject to  c − g − Aᵀz = 0,  Bᵀz = 0,  g, z ≥ 0
 """
 
 from __future__ import annotations
@@ -50,11 +50,17 @@ def nu_lpr(
         # (16)
         system = np.block([[(A * (a / g)) @ A.T + np.diag(s / z), B], [B.T, np.zeros((1, 1))]])
         tau_z = tau_A - A @ (tau_ag / g) - A @ (a / g * tau_g) + tau_sz / z
-        solution = np.linalg.solve(system, np.r_[tau_z, tau_B])
-        dz, db = solution[:-1], solution[-1:]
-        # (15)
-        dg = -tau_g - A.T @ dz
-        return (tau_ag - a * dg) / g, db, (tau_sz - s * dz) / z, dg, dz
+        # The system becomes singular as the tube closes, so it is regularised and the step refined.
+        system[np.diag_indices(2 * n)] *= 1 + 1e-14
+        dz, db, residual = np.zeros(2 * n), np.zeros(1), np.r_[tau_z, tau_B]
+        for _ in range(3):
+            correction = np.linalg.solve(system, residual)
+            dz, db = dz + correction[:-1], db + correction[-1:]
+            # (15)
+            dg = -tau_g - A.T @ dz
+            da, ds = (tau_ag - a * dg) / g, (tau_sz - s * dz) / z
+            residual = np.r_[tau_A - A @ da - B @ db + ds, tau_B - B.T @ dz]
+        return da, db, ds, dg, dz
 
     def reach(values: Vector, steps: Vector) -> float:
         """The longest step, up to 1, that stops short of a bound."""
@@ -69,7 +75,9 @@ def nu_lpr(
         excess = max(1, abs(K.T @ beta).max(), abs(beta).max() / C, abs(beta).sum() / (C * nu * n))
         gap = abs(objective - targets @ beta / excess) / max(objective, 1e-12 * C * n * size)
         if best is None or objective < best.objective or gap < best.gap:
-            best = Regression(alpha, float(b[0]), float(a[-1]), float(objective), beta / excess, float(gap), iteration)
+            best = Regression(
+                alpha, float(b[0]), float(a[-1]), float(objective), beta / excess, float(gap), iteration
+            )
         products = s @ z + a @ g
         if gap < tol or products < 1e-14 * objective:
             break

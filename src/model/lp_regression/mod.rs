@@ -1,5 +1,6 @@
 //! ν-LPR, ε-LPR and quantile regression, as problems for the one linear-programming solver.
 
+mod automatic;
 mod formulation;
 
 use ndarray::ArrayView1;
@@ -10,11 +11,6 @@ use crate::error::{Result, invalid, require, require_fraction, require_non_negat
 use crate::kernel::Input;
 use crate::lp::{self, Log, Settings};
 use formulation::Formulation;
-
-/// The C that suits ordinary standardised data.
-const FIRST_COST: f64 = 10.0;
-/// An automatic C keeps the terms below this, and below a quarter of the distinct rows.
-const MOST_AUTOMATIC_TERMS: usize = 2000;
 
 /// What tells the three models apart.
 #[derive(Clone, Copy)]
@@ -35,10 +31,21 @@ struct Job {
 macro_rules! regressor {
     ($name:ident, $params:ident => $loss:expr) => {
         impl Regressor for $name {
-            fn fit_with<'a>(&self, x: impl Into<Input<'a>>, y: impl Into<ArrayView1<'a, f64>>, options: &FitOptions) -> Result<Model> {
+            fn fit_with<'a>(
+                &self,
+                x: impl Into<Input<'a>>,
+                y: impl Into<ArrayView1<'a, f64>>,
+                options: &FitOptions,
+            ) -> Result<Model> {
                 let $params = self;
                 let Self { c, basis, max_terms, tol, solver, max_iter, .. } = *self;
-                let job = Job { loss: $loss, c, basis, max_terms, settings: Settings { method: solver, tol, max_iter } };
+                let job = Job {
+                    loss: $loss,
+                    c,
+                    basis,
+                    max_terms,
+                    settings: Settings { method: solver, tol, max_iter },
+                };
                 job.fit(Estimator::$name(self.clone()), x.into(), y.into(), options)
             }
         }
@@ -54,7 +61,9 @@ impl Job {
         match self.loss {
             Loss::Nu(nu, _) => require_fraction("nu", nu)?,
             Loss::Epsilon(epsilon) => require_non_negative("epsilon", epsilon)?,
-            Loss::Quantile(quantile) => require(quantile > 0.0 && quantile < 1.0, "quantile", "in (0, 1)", quantile)?,
+            Loss::Quantile(quantile) => {
+                require(quantile > 0.0 && quantile < 1.0, "quantile", "in (0, 1)", quantile)?
+            }
         }
         if let Cost::Value(c) = self.c {
             check_cost(c)?;
@@ -65,26 +74,37 @@ impl Job {
     fn fit(&self, estimator: Estimator, x: Input, y: ArrayView1<f64>, options: &FitOptions) -> Result<Model> {
         self.check()?;
         let training = Training::new(estimator, x, options)?;
-        for (name, needed) in [("basis=\"linear\"", self.basis == Basis::Linear), ("tube=\"kernel\"", matches!(self.loss, Loss::Nu(_, Tube::Kernel)))] {
+        for (name, needed) in [
+            ("basis=\"linear\"", self.basis == Basis::Linear),
+            ("tube=\"kernel\"", matches!(self.loss, Loss::Nu(_, Tube::Kernel))),
+        ] {
             if needed && !training.has_features() {
-                return Err(invalid(name, "needs features, which a precomputed or callable kernel does not have"));
+                return Err(invalid(
+                    name,
+                    "needs features, which a precomputed or callable kernel does not have",
+                ));
             }
         }
-        let c = if let Cost::Value(c) = self.c { c } else { FIRST_COST };
-        let (mut formulation, mut problem) = Formulation::new(&training, &training.targets(y)?, self, c, options)?;
-        let sparse = formulation.distinct.div_ceil(4).min(MOST_AUTOMATIC_TERMS) - 1;
-        let mut most_terms = if self.c == Cost::Auto { sparse } else { usize::MAX };
-        let (mut log, mut start) = (Log::new(&training.run, &self.settings), options.warm_start.and_then(|model| formulation.start(&problem, model)));
-        let solution = loop {
-            match lp::solve(&problem, &self.settings, &mut log, start, most_terms)? {
-                Err(point) => start = Some(formulation.halve_cost(&mut problem, point)),
-                Ok(solution) => match self.max_terms.filter(|&budget| problem.terms(&solution.point) > budget) {
-                    Some(budget) => (start, most_terms) = (Some(lp::prune(&training.run, &mut problem, solution.point, budget)?), usize::MAX),
-                    None => break solution,
-                },
-            }
+        let c = if let Cost::Value(c) = self.c { c } else { automatic::FIRST_COST };
+        let (mut formulation, mut problem) =
+            Formulation::new(&training, &training.targets(y)?, self, c, options)?;
+        let sparse = automatic::most_terms(formulation.distinct);
+        let (log, Settings { method, tol, .. }) =
+            (&mut Log::new(&training.run, &self.settings), self.settings);
+        let solve = |problem: &lp::Problem, log: &mut Log, start| {
+            let near = lp::approach(problem, method, log, start, usize::MAX)?;
+            lp::finish(problem, log, near.point, tol)
         };
-        let mut model = formulation.model(&problem, solution, log, self.settings.tol)?;
+        let mut solution = if self.c == Cost::Auto {
+            automatic::solve(&mut formulation, &mut problem, &self.settings, log, options.warm_start)?
+        } else {
+            solve(&problem, log, options.warm_start.and_then(|model| formulation.start(&problem, model)))?
+        };
+        if let Some(budget) = self.max_terms.filter(|&budget| problem.terms(&solution.point) > budget) {
+            let start = lp::prune(&training.run, &mut problem, solution.point, budget)?;
+            solution = solve(&problem, log, Some(start))?;
+        }
+        let mut model = formulation.model(&problem, solution, log, tol)?;
         let terms = model.support().len();
         match self.loss {
             Loss::Epsilon(epsilon) => model.report.check_tube(epsilon, &formulation.targets),
