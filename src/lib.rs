@@ -39,7 +39,8 @@ mod threads;
 pub use context::Context;
 pub use error::{Error, Result};
 pub use kernel::{Callable, Csr, Gamma, Input, Kernel, KernelKind, Points};
-pub use lp::Method;
+pub use linalg::Real;
+pub use lp::{Method, form_and_factor_kkt};
 pub use model::{
     Basis, Calibration, Category, ClassWeight, Classifier, Cost, Encoder, Estimator, FitOptions, HullBounds,
     HullDistance, HullSolver, Label, Labels, Lpr, Model, NearestPointSvc, NearestPoints, NuLpr, NuSvc, NuSvr,
@@ -49,3 +50,8 @@ pub use model::{
 pub use ndarray;
 pub use status::{Progress, Stage, Status};
 pub use threads::default_threads;
+
+/// Runs the examples in the manual's Rust page.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust.md")]
+struct Manual;

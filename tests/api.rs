@@ -37,6 +37,11 @@ fn every_form_of_input_gives_the_same_model() -> Result<()> {
         assert_close(params.fit(input, &y)?.predict(input)?, expected.clone(), 1e-9);
     }
     let matrix = params.kernel.matrix::<f64>(&x, &x, &Context::default())?;
+    assert_close(
+        params.kernel.product::<f32>(&x, &sparse, y.view(), &Context::default())?,
+        matrix.dot(&y),
+        1e-5,
+    );
     let lazy =
         Callable::new((60, 60), |rows, columns| Ok(matrix.select(Axis(0), rows).select(Axis(1), columns)));
     let given = NuLpr { kernel: KernelKind::Precomputed.into(), ..params };

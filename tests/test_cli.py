@@ -108,6 +108,7 @@ def test_parquet_and_a_named_encoding(command, houses):
         (b"a,price\nx,2\ny,3\nTotal,5\n", "looks like a summary"),
         ("a,price\né,1\n".encode("cp1252"), "--encoding"),
         ("a,price\nx,1\n".encode("utf-16"), "--encoding"),
+        (b"a,b,price\nx,1,2\nSource: a survey\n", "line 3 has 1 of 3 fields"),
         (b"PK\x03\x04", "workbook"),
         (b"1 1:2\n2 x\n", "not a valid LIBSVM file"),
         (b"1 1:2\n2 2000000000:1\n", "the limit is 1,000,000"),

@@ -12,7 +12,7 @@ use super::tail::Tail;
 use super::{Function, Input};
 use crate::context::Run;
 use crate::error::{Result, invalid};
-use crate::linalg::{Aligned, Real, aligned, dot, level, spread_sample};
+use crate::linalg::{Aligned, Real, aligned, dot, level, spread_sample, vector_bytes};
 
 /// A sparse feature joins the head if one row in this many has it: scattering is that much slower.
 const COMMON: usize = 8;
@@ -150,7 +150,7 @@ impl Frame {
 
     /// One core's rough time for an entry.
     pub(super) fn nanoseconds<T: Real>(&self) -> f64 {
-        let head = (self.depth() + 12) as f64 * size_of::<T>() as f64 / 400.0;
+        let head = (self.depth() + 12) as f64 * size_of::<T>() as f64 / (6 * vector_bytes()) as f64;
         head + if self.has_tail() { 0.5 + self.tail_work } else { 0.0 }
     }
 

@@ -1,11 +1,11 @@
 //! The kernel as users choose it.
 
-use ndarray::Array2;
+use ndarray::{Array1, Array2, ArrayView1};
 use serde::{Deserialize, Serialize};
 
 use super::{Function, Input, Source};
 use crate::context::{Context, Run};
-use crate::error::{Result, invalid, require, require_non_negative};
+use crate::error::{Result, invalid, require, require_finite, require_non_negative};
 use crate::linalg::{Real, dot};
 
 /// The family of a kernel.
@@ -98,24 +98,12 @@ impl Kernel {
         context: &Context,
     ) -> Result<Array2<T>> {
         let (x, z, run) = (x.into(), z.into(), &Run::start(context)?);
-        require(self.kind != KernelKind::Precomputed, "kernel", "one that has a formula", "precomputed")?;
-        x.validate("X")?;
-        z.validate("Y")?;
-        require(
-            x.columns() == z.columns(),
-            "Y",
-            &format!("{} features wide, as X is", x.columns()),
-            z.columns(),
-        )?;
-        let (_, function) = self.resolve(z, &vec![1.0; z.rows()])?;
+        let source = self.source(run, x, z, true)?;
         run.reserve::<T>("the kernel matrix", x.rows(), z.rows())?;
-        let source = Source::between(run, function, z, x)?;
         let (rows, columns): (Vec<_>, Vec<_>) = ((0..x.rows()).collect(), (0..z.rows()).collect());
         let mut matrix = Array2::<T>::default((x.rows(), z.rows()));
         let out = matrix.rows_mut().into_iter().filter_map(|row| row.into_slice()).collect();
-        if T::SINGLE
-            && source.noise::<f32>(&rows).iter().any(|&noise| noise > SINGLE_NOISE * source.magnitude())
-        {
+        if T::SINGLE && !single_suffices(&source, &rows) {
             source.block_as::<f64, T>(
                 run,
                 &source.targets(run, &columns)?,
@@ -125,10 +113,53 @@ impl Kernel {
         } else {
             source.block::<T>(run, &source.targets(run, &columns)?, &source.centres(run, &rows)?, out)?;
         }
-        if !function.is_distance() && !matrix.iter().all(|value| value.wide().is_finite()) {
-            return Err(invalid("kernel", "has a magnitude that overflows: scale the features"));
+        if !matches!(self.kind, KernelKind::Rbf | KernelKind::PowerExponential) {
+            check_magnitude(matrix.iter().map(|value| value.wide()))?;
         }
         Ok(matrix)
+    }
+
+    /// Σⱼ k(xᵢ, zⱼ)·vⱼ for each row of `x`, without storing the matrix. Entries are computed in `T`,
+    /// unless `f32` would be off by more than 1e-5.
+    pub fn product<'a, T: Real>(
+        &self,
+        x: impl Into<Input<'a>>,
+        z: impl Into<Input<'a>>,
+        v: ArrayView1<f64>,
+        context: &Context,
+    ) -> Result<Array1<f64>> {
+        let (x, z, v, run) = (x.into(), z.into(), v.to_vec(), &Run::start(context)?);
+        require(v.len() == z.rows(), "v", &format!("{} long, as Y is", z.rows()), v.len())?;
+        require_finite("v", v.iter().copied())?;
+        let source = self.source(run, x, z, false)?;
+        let (rows, columns): (Vec<_>, Vec<_>) = ((0..x.rows()).collect(), (0..z.rows()).collect());
+        let sums = if T::SINGLE && single_suffices(&source, &columns) {
+            source.product::<f32>(run, &rows, &columns, &v)?
+        } else {
+            source.product::<f64>(run, &rows, &columns, &v)?
+        };
+        check_magnitude(sums.iter().copied())?;
+        Ok(sums.into())
+    }
+
+    /// The source with `x` as its targets or, if `transposed`, as its centres.
+    fn source<'a>(&self, run: &Run, x: Input<'a>, z: Input<'a>, transposed: bool) -> Result<Source<'a>> {
+        self.check_pair((x, "X"), (z, "Y"))?;
+        let (_, function) = self.resolve(z, &vec![1.0; z.rows()])?;
+        if transposed { Source::between(run, function, z, x) } else { Source::between(run, function, x, z) }
+    }
+
+    /// Checks that the kernel can compare two named sets of rows.
+    pub(crate) fn check_pair(&self, (x, first): (Input, &str), (z, second): (Input, &str)) -> Result<()> {
+        require(self.kind != KernelKind::Precomputed, "kernel", "one that has a formula", "precomputed")?;
+        x.validate(first)?;
+        z.validate(second)?;
+        require(
+            x.columns() == z.columns(),
+            second,
+            &format!("{} features wide, as {first} is", x.columns()),
+            z.columns(),
+        )
     }
 
     /// Checks the parameters, and returns gamma's value with the function to evaluate.
@@ -165,6 +196,18 @@ impl Kernel {
 
 /// An `f32` matrix whose entries could be off by more than this fraction is computed in `f64`.
 const SINGLE_NOISE: f64 = 1e-5;
+
+fn single_suffices(source: &Source, centres: &[usize]) -> bool {
+    source.noise::<f32>(centres).iter().all(|&noise| noise <= SINGLE_NOISE * source.magnitude())
+}
+
+fn check_magnitude(mut values: impl Iterator<Item = f64>) -> Result<()> {
+    if values.all(f64::is_finite) {
+        Ok(())
+    } else {
+        Err(invalid("kernel", "has a magnitude that overflows: scale the features"))
+    }
+}
 
 /// The variance of all entries, with each row counted by its weight.
 fn variance(x: Input, weights: &[f64]) -> f64 {

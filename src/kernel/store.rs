@@ -1,7 +1,7 @@
 //! Columns of K over one set of targets that a solver uses again and again. They are stored where
 //! reading them is quicker than computing them, and recomputed elsewhere.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::{Source, Targets};
 use crate::context::Run;
@@ -10,7 +10,7 @@ use crate::linalg::{Aligned, Real, aligned, axpy};
 
 /// Reading a stored entry takes about this long, and storing one on a fresh page this long.
 const READ_NANOSECONDS: f64 = 0.3;
-const WRITE_NANOSECONDS: f64 = 1.5;
+const WRITE_NANOSECONDS: f64 = 4.0;
 /// Targets in a task, whose sums stay in the first-level cache.
 const SPAN: usize = 2048;
 
@@ -18,8 +18,8 @@ pub(crate) struct Store<'s, T> {
     source: &'s Source<'s>,
     targets: Targets<T>,
     columns: FxHashMap<usize, Aligned<T>>,
-    /// Centres that have been in a product once.
-    seen: FxHashSet<usize>,
+    /// For each centre that is not stored, the time an entry that storing it would have saved.
+    regrets: FxHashMap<usize, f64>,
     bytes: usize,
 }
 
@@ -31,7 +31,7 @@ impl<'s, T: Real> Store<'s, T> {
             source,
             targets: source.targets(run, targets)?,
             columns: Default::default(),
-            seen: Default::default(),
+            regrets: Default::default(),
             bytes,
         })
     }
@@ -71,7 +71,7 @@ impl<'s, T: Real> Store<'s, T> {
     /// Keeps only the targets at the ascending `places`, and the centres that pass `keep`.
     pub(crate) fn narrow(&mut self, run: &Run, places: &[usize], keep: impl Fn(usize) -> bool) -> Result<()> {
         self.targets = self.source.targets(run, &crate::linalg::gather(&self.targets.index, places))?;
-        let (padded, dear) = (self.padded(), self.source.nanoseconds::<T>() > WRITE_NANOSECONDS / 2.0);
+        let (padded, dear) = (self.padded(), self.source.nanoseconds::<T>() > WRITE_NANOSECONDS / 4.0);
         self.columns.retain(|&centre, _| dear && keep(centre));
         let nanoseconds = (self.columns.len() * places.len()) as f64;
         run.each(self.columns.values_mut(), nanoseconds, |column| {
@@ -90,12 +90,16 @@ impl<'s, T: Real> Store<'s, T> {
         weights: &[f64],
         sums: &mut [f64],
     ) -> Result<()> {
-        // A column that is only a little dearer than storing it must first show that it recurs.
+        // A column is stored once recomputing it has cost as much as storing it would.
         let cost = if self.source.collapses() { 0.0 } else { self.source.nanoseconds::<T>() };
         if cost > 1.5 * READ_NANOSECONDS {
             let room = self.room();
             let missing = centres.iter().copied().filter(|centre| !self.columns.contains_key(centre));
-            let admit = |centre: &usize| cost > WRITE_NANOSECONDS || !self.seen.insert(*centre);
+            let admit = |centre: &usize| {
+                let regret = self.regrets.entry(*centre).or_default();
+                *regret += cost - READ_NANOSECONDS;
+                *regret > WRITE_NANOSECONDS
+            };
             let admitted: Vec<usize> = missing.filter(admit).take(room).collect();
             match self.fetch(run, &admitted) {
                 Err(crate::Error::Memory { .. }) => self.bytes = 0,

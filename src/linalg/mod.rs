@@ -10,6 +10,7 @@ mod tableau;
 pub(crate) use cholesky::Factor;
 pub(crate) use product::{add_gram, add_product, column, column_mut, times, transposed_times, zeros};
 pub(crate) use select::{Smallest, gather, nonzero, scramble, smallest, spread_sample};
-pub(crate) use simd::{Aligned, Lanes, Real, aligned, axpy, dot, dot_lanes, level};
+pub use simd::Real;
+pub(crate) use simd::{Aligned, Lanes, aligned, axpy, dot, dot_lanes, level, vector_bytes};
 pub(crate) use stats::{quantile, spread};
 pub(crate) use tableau::Tableau;

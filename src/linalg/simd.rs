@@ -70,6 +70,14 @@ pub(crate) fn level() -> Level {
     })
 }
 
+/// The bytes in a vector at that level.
+pub(crate) fn vector_bytes() -> usize {
+    fn bytes<S: Simd>(_: S) -> usize {
+        S::u8s::LEN
+    }
+    dispatch!(level(), simd => bytes(simd))
+}
+
 pub(crate) fn aligned<T: Real>(length: usize) -> Aligned<T> {
     let mut values = AVec::with_capacity(64, length);
     values.resize(length, T::default());

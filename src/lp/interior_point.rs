@@ -12,6 +12,7 @@ use faer::Mat;
 use super::block::Block;
 use super::operator::Operator;
 use super::{Log, Point};
+use crate::context::Run;
 use crate::error::Result;
 use crate::linalg::{Factor, add_gram, axpy, column, dot, gather, times, transposed_times, zeros};
 use crate::status::Stage;
@@ -103,7 +104,7 @@ pub(super) fn solve(block: &Block, log: &mut Log) -> Result<(Vec<f64>, Vec<f64>)
             .map(|k| 1.0 / (now.low_price[k] / now.above_low[k] + now.high_price[k] / now.below_high[k]))
             .collect();
         reduce(run, &system, &weights, &mut scaled, &mut normal)?;
-        if !factor.factor(run, order, RIDGE, |j, out| out.copy_from_slice(&column(&normal, j)[j..]))? {
+        if !factorise(run, &normal, &mut factor)? {
             break;
         }
         let mut infeasibility = rhs.clone();
@@ -165,7 +166,7 @@ pub(super) fn solve(block: &Block, log: &mut Log) -> Result<(Vec<f64>, Vec<f64>)
 
 /// The lower triangle of normal ← [A, −I]·diag(weights)·[A, −I]ᵀ.
 fn reduce(
-    run: &crate::context::Run,
+    run: &Run,
     system: &System,
     weights: &[f64],
     scaled: &mut Mat<f64>,
@@ -179,6 +180,20 @@ fn reduce(
     normal.fill(0.0);
     system.penalised.iter().zip(column_weights).for_each(|(&j, &weight)| normal[(j, j)] = weight);
     add_gram(run, normal.as_mut(), 1.0, scaled.as_ref())
+}
+
+/// Forms and factors one reduced KKT system of this size, for `cargo bench`.
+#[doc(hidden)]
+pub fn form_and_factor_kkt(order: usize, sides: usize) -> Result<bool> {
+    let run = &Run::start(&crate::Context::default())?;
+    let scaled = Mat::from_fn(order, sides, |i, j| crate::linalg::scramble(j * order + i));
+    let mut normal = zeros(run, "the reduced KKT system", order, order)?;
+    add_gram(run, normal.as_mut(), 1.0, scaled.as_ref())?;
+    factorise(run, &normal, &mut Factor::with_capacity(run, order)?)
+}
+
+fn factorise(run: &Run, normal: &Mat<f64>, factor: &mut Factor) -> Result<bool> {
+    factor.factor(run, normal.ncols(), RIDGE, |j, out| out.copy_from_slice(&column(normal, j)[j..]))
 }
 
 impl Iterate {

@@ -20,6 +20,7 @@ mod simplex;
 
 use serde::{Deserialize, Serialize};
 
+pub use interior_point::form_and_factor_kkt;
 pub(crate) use problem::{Extra, Point, Problem};
 pub(crate) use prune::prune;
 

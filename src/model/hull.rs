@@ -91,20 +91,7 @@ impl HullDistance {
         context: &Context,
     ) -> Result<NearestPoints> {
         let (a, b) = (a.into(), b.into());
-        require(
-            self.kernel.kind != KernelKind::Precomputed,
-            "kernel",
-            "one that has a formula",
-            "precomputed",
-        )?;
-        a.validate("A")?;
-        b.validate("B")?;
-        require(
-            a.columns() == b.columns(),
-            "B",
-            &format!("{} features wide, as A is", a.columns()),
-            b.columns(),
-        )?;
+        self.kernel.check_pair((a, "A"), (b, "B"))?;
         self.within(&a.stack(&Run::start(context)?, b)?, a.rows(), context)
     }
 

@@ -8,6 +8,7 @@ import re
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -99,9 +100,11 @@ def _read_csv(options: Namespace, expected: set[str]) -> pd.DataFrame:
     )
     if not separator:
         raise ValueError(f"{options.data} is empty")
+    # Titles become blank lines, which keeps the line numbers in messages right.
+    text = "\n" * -skip + text.split("\n", -skip)[-1]
     try:
         cells = pd.read_csv(
-            io.StringIO("\n" * -skip + text.split("\n", -skip)[-1]),
+            io.StringIO(text),
             sep=r"\s+" if separator == " " else separator,
             header=None,
             dtype=str,
@@ -112,6 +115,8 @@ def _read_csv(options: Namespace, expected: set[str]) -> pd.DataFrame:
         advice = "A field that holds the separator, such as a decimal comma, must be in quotes"
         raise ValueError(f"{options.data} is not a regular table ({str(error).strip()}). {advice}") from error
     table = cells.iloc[1:].set_axis(cells.iloc[0].tolist(), axis="columns")
+    if (table.iloc[:, -1] == "").any():
+        _refuse_notes(text, separator, table.shape[1])
     _refuse_totals(table)
     return table
 
@@ -134,6 +139,17 @@ def _headers(
                 # Without a match, the first widest row is the one to show in the message.
                 found = len(names & expected)
                 yield found, separator != " " and len(names) > 1, len(names), -number, separator
+
+
+def _refuse_notes(text: str, separator: str, width: int) -> None:
+    """A row may leave out its last empty fields, but one with half of them or fewer is not data."""
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    with suppress(csv.Error):
+        for row in reader:
+            if len(row) <= max(width // 2, 1) and "".join(row).strip() and width > 2:
+                raise ValueError(
+                    f"line {reader.line_num} has {len(row)} of {width} fields, like a note: remove it"
+                )
 
 
 def _refuse_totals(table: pd.DataFrame) -> None:

@@ -1,0 +1,53 @@
+# Every target sets up what it needs in .venv. Only Rust and Python 3.11 or later must be there.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find src -name '*.rs')
+# A folder of .npz files for the benchmarks. Without one they use public data.
+DATA ?=
+
+.PHONY: demo test lint sweep bench study figures dist
+
+demo: $(VENV)/built
+	$(BIN)/python examples/demo.py
+
+test: $(VENV)/built $(VENV)/test
+	cargo test --release
+	$(BIN)/pytest -q -n auto
+
+lint: $(VENV)/built $(VENV)/test $(VENV)/lint
+	cargo fmt --check
+	PYO3_PYTHON=$(abspath $(BIN)/python) cargo clippy --all-targets --all-features -- -D warnings
+	RUSTDOCFLAGS="-D warnings" cargo doc --no-deps
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml leansvm._core
+
+sweep: $(VENV)/built
+	OMP_NUM_THREADS=1 $(BIN)/python tests/sweep.py 10000
+
+bench: $(VENV)/built $(VENV)/bench
+	$(BIN)/python -m benches.compare $(if $(DATA),--data $(DATA))
+
+study: $(VENV)/built $(VENV)/bench
+	$(BIN)/python -m benches.study $(if $(DATA),--data $(DATA))
+
+figures: $(VENV)/built $(VENV)/test
+	$(BIN)/python examples/figures.py docs/images
+
+dist: $(VENV)/tools
+	$(BIN)/maturin build --release --sdist --out dist --interpreter $(BIN)/python
+
+$(VENV)/tools:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install -q --upgrade "pip>=25.1" "maturin>=1.9,<2"
+	touch $@
+
+$(VENV)/built: $(VENV)/tools $(SOURCES)
+	VIRTUAL_ENV=$(abspath $(VENV)) $(BIN)/maturin develop --release
+	touch $@
+
+$(VENV)/test $(VENV)/lint $(VENV)/bench: $(VENV)/tools pyproject.toml
+	$(BIN)/python -m pip install -q --group $(notdir $@)
+	touch $@

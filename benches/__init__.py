@@ -1,0 +1,1 @@
+"""Benchmarks beside other libraries. See docs/benchmarks.md."""

@@ -1,0 +1,195 @@
+"""leansvm beside scikit-learn, scikit-learn-intelex and HiGHS, on the same arrays and cores."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
+
+import leansvm
+
+from . import data as datasets
+from . import report
+from .data import Split
+from .measure import Result, dual_objective, highs, measure, peer, timed
+
+Rows = Iterator[Result]
+#: Objectives are recomputed up to this many support vectors, since that takes quadratic time.
+MOST_CHECKED_TERMS = 20_000
+
+
+def row(job: str, data: Split, ours: Result, theirs: Result | None = None) -> Result:
+    return {"job": job, "data": data.name, "features": data.X.shape[1], "ours": ours, "peer": theirs}
+
+
+def versus(name: str, params: dict[str, Any], data: Split, label: str = "") -> Result:
+    model = getattr(leansvm, name)(**params)
+    ours, (theirs, other) = measure(model, data), peer(name, params, data)
+    if ours["terms"] <= MOST_CHECKED_TERMS:
+        ours["objective"], theirs["objective"] = (
+            dual_objective(fit, data.X, data.y) for fit in (model, other)
+        )
+    settings = ", ".join(f"{key}={value}" for key, value in params.items())
+    return row(f"{name}({settings}){label}", data, ours, theirs)
+
+
+def against_highs(sets: list[Split]) -> Rows:
+    large = [data for data in sets if data.regression and len(data.y) >= 2000]
+    for data in [*(data.head(2000) for data in large), *(data for data in large if len(data.y) <= 4000)]:
+        model = leansvm.NuLPR(C=10)
+        ours = measure(model, data) | {"objective": model.objective_}
+        yield row("NuLPR(C=10) against HiGHS", data, ours, highs(data, 10, 0.5, model.gamma_))
+
+
+def against_nu_svr(sets: list[Split]) -> Rows:
+    for data in (data for data in sets if data.regression and len(data.y) >= 3000):
+        yield row(
+            "NuLPR(C=10) against NuSVR(C=10)",
+            data,
+            measure(leansvm.NuLPR(C=10), data),
+            peer("NuSVR", {"C": 10}, data)[0],
+        )
+
+
+def standard(sets: list[Split], single: bool) -> Rows:
+    for data in (data.single() if single else data for data in sets if len(data.y) > 200):
+        jobs: list[tuple[str, dict[str, Any]]] = [("SVR", {}), ("NuSVR", {})]
+        if not data.regression:
+            counts = np.unique(data.y, return_counts=True)[1]
+            nu = min(0.3, float(np.floor(1900 * counts.min() / (counts.min() + counts.max()))) / 1000)
+            jobs = [("SVC", {"C": 1}), ("SVC", {"C": 30}), ("NuSVC", {"nu": nu})]
+        # Only scikit-learn has this model, and takes minutes on the largest sets.
+        jobs += [("OneClassSVM", {})] * (data.X.size < 200_000 and not single or data.X.size < 60_000)
+        for name, params in jobs:
+            yield (found := versus(name, params, data, ", f32" * single))
+            if params == {"C": 1} and not single:
+                yield row(
+                    "NearestPointSVC(C=1) against SVC(C=1)",
+                    data,
+                    measure(leansvm.NearestPointSVC(), data),
+                    found["peer"],
+                )
+
+
+def small(sets: list[Split]) -> Rows:
+    for regression in (False, True):
+        data = next(data for data in sets if data.regression == regression and len(data.y) >= 1000)
+        for rows in (100, 200, 1000):
+            head = data.head(rows)
+            yield versus("NuSVR" if regression else "SVC", {}, head)
+            if regression:
+                yield row(
+                    "NuLPR() against NuSVR(C=10)",
+                    head,
+                    measure(leansvm.NuLPR(), head),
+                    peer("NuSVR", {"C": 10}, head)[0],
+                )
+
+
+def other_shapes(sets: list[Split]) -> Rows:
+    yield versus("SVC", {}, datasets.text_like())
+    classes = next(data for data in sets if not data.regression)
+    params: dict[str, Any]
+    for params in ({"kernel": "linear"}, {"kernel": "poly"}, {"kernel": "sigmoid"}, {"C": 1000}):
+        yield versus("SVC", params, classes)
+    for data in (*datasets.untuned(), datasets.friedman(4000, 100), datasets.friedman(6000, 50)):
+        yield versus("SVR" if data.regression else "SVC", {}, data)
+        if data.regression:
+            yield row(
+                "NuLPR() against NuSVR(C=10)",
+                data,
+                measure(leansvm.NuLPR(), data),
+                peer("NuSVR", {"C": 10}, data)[0],
+            )
+
+
+def scaling(sets: list[Split]) -> Rows:
+    for data in (datasets.friedman(20_000, 10), datasets.friedman(200_000, 10)):
+        yield row("NuLPR(C=1)", data, measure(leansvm.NuLPR(C=1), data))
+
+
+def features(sets: list[Split]) -> Rows:
+    """Each option's fit time, beside that of the plain fit or of the other way to do it."""
+    regression = [data for data in sets if data.regression]
+    data = regression[len(regression) * 3 // 4]
+    models = [
+        leansvm.NuLPR(basis="linear"),
+        leansvm.NuLPR(tube="kernel"),
+        leansvm.NuLPR(max_terms=50),
+        leansvm.QuantileLPR(0.9),
+        leansvm.LPR(),
+        leansvm.IntervalRegressor(),
+    ]
+
+    def fit(model: Any, data: Split) -> Result:
+        return {"fit": timed(lambda: clone(model).fit(data.X, data.y), 1)}
+
+    plain = fit(leansvm.NuLPR(), data) | {"library": "NuLPR()"}
+    yield from (row(repr(model), data, fit(model, data), plain) for model in models)
+    Cs, gammas = [0.3, 1, 3, 10], [0.03, 0.1, 0.3]
+    for data in (
+        data for data in regression if 500 < len(data.y) and data.X.shape[1] <= 10 and data.X.size < 40_000
+    ):
+        search = fit(GridSearchCV(leansvm.NuLPR(), {"C": Cs, "gamma": gammas}), data) | {
+            "library": "GridSearchCV"
+        }
+        yield row("NuLPRCV, 12 settings", data, fit(leansvm.NuLPRCV(Cs, gammas), data), search)
+
+    def start(code: str) -> Result:
+        return {
+            "fit": timed(lambda: subprocess.run([sys.executable, "-c", code], check=True), 2),
+            "library": "sklearn",
+        }
+
+    for code in ("import leansvm", "from leansvm import SVC"):
+        yield {
+            "job": code,
+            "data": "a new process",
+            "ours": start(code),
+            "peer": start("from sklearn.svm import SVC"),
+        }
+
+
+GROUPS: dict[str, Callable[[list[Split]], Rows]] = {
+    "nusvr": against_nu_svr,
+    "f64": partial(standard, single=False),
+    "f32": partial(standard, single=True),
+    "small": small,
+    "shapes": other_shapes,
+    "features": features,
+    "scaling": scaling,
+    "highs": against_highs,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="a folder of .npz files (default: public data)")
+    parser.add_argument(
+        "--only", nargs="*", choices=GROUPS, default=GROUPS, help="keep the last results of the rest"
+    )
+    options, store = parser.parse_args(), Path("target/bench.json")
+    results = json.loads(store.read_text()) if store.exists() else {}
+    sets = datasets.load(options.data)
+    for group in options.only:
+        results[group] = []
+        for found in GROUPS[group](sets):
+            print(time.strftime("%X"), *report.cells(found), sep="  ", flush=True)
+            results[group].append(found)
+        store.parent.mkdir(exist_ok=True)
+        store.write_text(json.dumps(results))
+    report.write(results)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,100 @@
+//! `cargo bench`: kernel blocks and products, the reduced KKT system, each solver, and prediction.
+
+use std::hint::black_box;
+use std::time::Duration;
+
+use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
+use leansvm::ndarray::{Array1, Array2, Axis};
+use leansvm::*;
+
+/// Uniform features of unit variance, from a fixed linear congruential sequence.
+fn points(rows: usize, features: usize) -> Array2<f64> {
+    let mut state = 1u64;
+    Array2::from_shape_simple_fn((rows, features), || {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        ((state >> 11) as f64 / (1u64 << 53) as f64 - 0.5) * 12f64.sqrt()
+    })
+}
+
+/// Five features, a smooth target with noise, and its sign as a label.
+fn problem(rows: usize) -> (Array2<f64>, Array1<f64>, Vec<bool>) {
+    let all = points(rows, 6);
+    let y = all.map_axis(Axis(1), |row| (2.0 * row[0]).sin() + row[1] * row[2] / 2.0 + 0.3 * row[5]);
+    (all.select(Axis(1), &[0, 1, 2, 3, 4]), y.clone(), y.iter().map(|y| *y > 0.0).collect())
+}
+
+fn threads(count: usize) -> Context {
+    Context { threads: Some(count), ..Context::default() }
+}
+
+fn kernels(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group("kernel");
+    for features in [2, 9, 10, 100, 784] {
+        let (kernel, one) = (Kernel::rbf(1.0 / features as f64), threads(1));
+        let x = points(1024, features);
+        group.throughput(Throughput::Elements(1024 * 1024));
+        group.bench_function(BenchmarkId::new("block f32", features), |b| {
+            b.iter(|| kernel.matrix::<f32>(&x, &x, &one))
+        });
+        group.bench_function(BenchmarkId::new("block f64", features), |b| {
+            b.iter(|| kernel.matrix::<f64>(&x, &x, &one))
+        });
+        let rows = if features < 100 { 16_384 } else { 4096 };
+        let (x, v, two) = (points(rows, features), Array1::ones(rows), threads(2));
+        group.throughput(Throughput::Elements((rows * rows) as u64));
+        group.bench_function(BenchmarkId::new("product f32", features), |b| {
+            b.iter(|| kernel.product::<f32>(&x, &x, v.view(), &one))
+        });
+        group.bench_function(BenchmarkId::new("product f64", features), |b| {
+            b.iter(|| kernel.product::<f64>(&x, &x, v.view(), &one))
+        });
+        if features == 9 {
+            group.bench_function("product f32, 2 threads/9", |b| {
+                b.iter(|| kernel.product::<f32>(&x, &x, v.view(), &two))
+            });
+        }
+    }
+}
+
+fn reduced_kkt(criterion: &mut Criterion) {
+    for order in [100, 400, 1600] {
+        let id = format!("reduced KKT system/{order}");
+        criterion.bench_function(&id, |b| b.iter(|| form_and_factor_kkt(order, black_box(2 * order))));
+    }
+}
+
+fn solvers(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group("fit");
+    for rows in [200, 5000] {
+        let (x, y, labels) = problem(rows);
+        group.bench_function(BenchmarkId::new("NuLpr", rows), |b| b.iter(|| NuLpr::default().fit(&x, &y)));
+        group.bench_function(BenchmarkId::new("NuSvr", rows), |b| b.iter(|| NuSvr::default().fit(&x, &y)));
+        group.bench_function(BenchmarkId::new("Svc", rows), |b| b.iter(|| Svc::default().fit(&x, &labels)));
+        group.bench_function(BenchmarkId::new("NearestPointSvc", rows), |b| {
+            b.iter(|| NearestPointSvc::default().fit(&x, &labels))
+        });
+    }
+    let (x, y, labels) = problem(200);
+    let whole = NuLpr { solver: Method::InteriorPoint, c: Cost::Value(1.0), ..NuLpr::default() };
+    group.bench_function("interior point/200", |b| b.iter(|| whole.fit(&x, &y)));
+    let kallman = NearestPointSvc { solver: HullSolver::Kallman, ..NearestPointSvc::default() };
+    group.bench_function("Kallman/200", |b| b.iter(|| kallman.fit(&x, &labels)));
+}
+
+fn prediction(criterion: &mut Criterion) {
+    let (x, y, _) = problem(5000);
+    for (name, model) in [("NuLpr", NuLpr::default().fit(&x, &y)), ("NuSvr", NuSvr::default().fit(&x, &y))] {
+        let model = model.expect("a fit of valid data");
+        for rows in [1, 10_000] {
+            let x = points(rows, 5);
+            criterion.bench_function(&format!("predict/{name}/{rows}"), |b| b.iter(|| model.predict(&x)));
+        }
+    }
+}
+
+criterion_group! {
+    name = benches;
+    config = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(200)).measurement_time(Duration::from_millis(600));
+    targets = kernels, reduced_kkt, solvers, prediction
+}
+criterion_main!(benches);

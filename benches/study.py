@@ -1,0 +1,144 @@
+"""ν-LPR against ν-SVR and two other small models, each tuned by cross-validation; then intervals."""
+
+from __future__ import annotations
+
+import argparse
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from fastrvm import RVR
+from sklearn.base import clone
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.kernel_approximation import Nystroem
+from sklearn.linear_model import RidgeCV
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+
+from leansvm import IntervalRegressor, NuLPR, NuLPRCV, NuSVR
+
+from .data import Array, Split, load
+from .measure import geometric_mean, machine, publish, table, timed
+
+#: The relevance vector machine stores the whole kernel matrix, which bounds the rows of the study.
+MOST_ROWS = 2000
+COVERAGE = 0.9
+
+
+def tuned(data: Split) -> dict[str, tuple[Any, int]]:
+    """Each model, fitted with its best parameters, and its terms."""
+    gammas = [factor / data.X.shape[1] for factor in (0.1, 0.3, 1, 3)]
+
+    def search(model: Any, **grid: list[float]) -> Any:
+        return GridSearchCV(model, grid, cv=3).fit(data.X, data.y).best_estimator_
+
+    lpr = NuLPR(**NuLPRCV(cv=3).fit(data.X, data.y).best_params_).fit(data.X, data.y)
+    svr, terms = search(NuSVR(), C=[0.3, 1, 3, 10, 30, 100], gamma=gammas), len(lpr.support_)
+    ridge = make_pipeline(Nystroem(n_components=terms, random_state=0), RidgeCV(np.logspace(-8, 1, 10)))
+    rvm = search(RVR(fit_intercept=True), gamma=gammas[:3] if data.X.shape[1] > 1 else gammas)
+    return {
+        "ν-LPR": (lpr, terms),
+        "ν-SVR": (svr, len(svr.support_)),
+        "Nyström + ridge": (search(ridge, nystroem__gamma=gammas), terms),
+        "RVM": (rvm, len(rvm.relevance_)),
+    }
+
+
+def models(sets: list[Split]) -> str:
+    rows = []
+    for data in (data.head(min(len(data.y), MOST_ROWS)) for data in sets):
+        for place, (name, (model, terms)) in enumerate(tuned(data).items()):
+            errors = model.predict(data.X_test) - data.y_test
+            fit = timed(lambda: clone(model).fit(data.X, data.y), 0.1)  # noqa: B023
+            predict = timed(lambda: model.predict(data.X_test), 0.05) / len(errors)  # noqa: B023
+            scores = (
+                f"{np.sqrt(np.mean(errors**2)):.3f}",
+                f"{abs(errors).mean():.3f}",
+                f"{1e3 * fit:.1f}",
+                f"{1e6 * predict:.2f}",
+            )
+            rows.append(["" if place else data.name, name, str(terms), *scores])
+            print(*rows[-1], flush=True)
+    return table(["Data", "Model", "Terms", "RMSE", "MAE", "Fit, ms", "Prediction, µs a row"], rows)
+
+
+def budgets(sets: list[Split]) -> str:
+    rows, ratios = [], []
+    for data in sets:
+        full = NuLPR().fit(data.X, data.y)
+        half = NuLPR(max_terms=len(full.support_) // 2).fit(data.X, data.y)
+        errors = [np.sqrt(np.mean((model.predict(data.X_test) - data.y_test) ** 2)) for model in (full, half)]
+        ratios.append(errors[1] / errors[0])
+        rows.append(
+            [
+                data.name,
+                f"{len(full.support_)} → {len(half.support_)}",
+                f"{errors[0]:.3f} → {errors[1]:.3f}",
+                f"{ratios[-1] - 1:+.1%}",
+            ]
+        )
+    return table(
+        ["Data", "Terms", "RMSE", "Change"],
+        [*rows, ["geometric mean", "", "", f"{geometric_mean(ratios) - 1:+.1%}"]],
+    )
+
+
+def boosted_interval(data: Split, held: int) -> Array:
+    """Conformalised quantile regression, on the split that `IntervalRegressor` makes."""
+    calibration, train = np.split(np.random.RandomState(0).permutation(len(data.y)), [held])
+    ends = [
+        HistGradientBoostingRegressor(loss="quantile", quantile=q, random_state=0)
+        for q in (0.5 - COVERAGE / 2, 0.5 + COVERAGE / 2)
+    ]
+    low, high = (end.fit(data.X[train], data.y[train]).predict(data.X[calibration]) for end in ends)
+    scores = np.sort(np.maximum(low - data.y[calibration], data.y[calibration] - high))
+    margin = scores[int(np.ceil((held + 1) * COVERAGE)) - 1]
+    return np.column_stack([ends[0].predict(data.X_test) - margin, ends[1].predict(data.X_test) + margin])
+
+
+def intervals(sets: list[Split]) -> str:
+    rows = []
+    for data in sets:
+        ours = IntervalRegressor(coverage=COVERAGE).fit(data.X, data.y)
+        constant = [IntervalRegressor(NuSVR(C=C), COVERAGE).fit(data.X, data.y) for C in (1, 10)]
+        bands = [model.predict_interval(data.X_test) for model in (ours, *constant)] + [
+            boosted_interval(data, ours.n_calibration_)
+        ]
+        misses = [
+            np.maximum(np.maximum(band[:, 0] - data.y_test, data.y_test - band[:, 1]), 0) for band in bands
+        ]
+        scores = [
+            np.mean(np.ptp(band, axis=1) + 2 / (1 - COVERAGE) * miss)
+            for band, miss in zip(bands, misses, strict=True)
+        ]
+        error = np.sqrt(COVERAGE * (1 - COVERAGE) * (1 / ours.n_calibration_ + 1 / len(data.y_test)))
+        rows.append(
+            [data.name, f"{np.mean(misses[0] == 0):.1%} ± {error:.1%}", *(f"{score:.3f}" for score in scores)]
+        )
+        print(*rows[-1], flush=True)
+    return table(
+        [
+            "Data",
+            "Coverage",
+            "`IntervalRegressor()`",
+            "Around `NuSVR(C=1)`",
+            "Around `NuSVR(C=10)`",
+            "Boosted quantiles",
+        ],
+        rows,
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="a folder of .npz files (default: public data)")
+    sets = [data for data in load(parser.parse_args().data) if data.regression]
+    warnings.simplefilter("ignore", UserWarning)
+    publish("intervals.md", "intervals", intervals(sets))
+    publish("choosing.md", "budgets", budgets(sets))
+    publish("choosing.md", "models", f"{models(sets)}\n\n{machine()}")
+
+
+if __name__ == "__main__":
+    main()

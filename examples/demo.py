@@ -1,0 +1,66 @@
+"""Fits real data that scikit-learn ships, beside scikit-learn's own SVMs."""
+
+import time
+from typing import Any
+
+import numpy as np
+from sklearn import svm
+from sklearn.datasets import load_diabetes, load_digits
+from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import StandardScaler, scale
+
+import leansvm
+
+
+def split(X: Any, y: Any) -> tuple[Any, Any, Any, Any]:
+    X, X_test, y, y_test = train_test_split(X, y, test_size=0.2, random_state=0)
+    scaler = StandardScaler().fit(X)
+    return scaler.transform(X), scaler.transform(X_test), y, y_test
+
+
+def milliseconds(model: Any, X: Any, y: Any) -> float:
+    """The time of a second fit, since the first also loads code."""
+    model.fit(X, y)
+    start = time.perf_counter()
+    model.fit(X, y)
+    return 1e3 * (time.perf_counter() - start)
+
+
+def regression() -> None:
+    X, y = load_diabetes(return_X_y=True)
+    X, X_test, y, y_test = split(X, scale(y))
+    print(f"Diabetes progression, {len(y)} rows\n{'':26}terms  epsilon  test RMSE      gap  fit, ms")
+    for name, model in (
+        ("leansvm NuLPR(C=1)", leansvm.NuLPR(C=1)),
+        ("leansvm NuSVR(C=1)", leansvm.NuSVR()),
+        ("sklearn NuSVR(C=1)", svm.NuSVR()),
+    ):
+        taken, error = milliseconds(model, X, y), np.sqrt(np.mean((model.predict(X_test) - y_test) ** 2))
+        epsilon = f"{model.epsilon_:.3f}" if hasattr(model, "epsilon_") else "-"
+        gap = f"{model.duality_gap_:.0e}" if hasattr(model, "duality_gap_") else "-"
+        print(f"{name:26}{len(model.support_):5}{epsilon:>9}{error:11.3f}{gap:>9}{taken:9.1f}")
+    lower, upper = leansvm.IntervalRegressor(coverage=0.9).fit(X, y).predict_interval(X_test).T
+    print(f"90% intervals hold {np.sum((lower <= y_test) & (y_test <= upper))} of {len(y_test)} new rows\n")
+
+
+def classification() -> None:
+    X, X_test, y, y_test = split(*load_digits(return_X_y=True))
+    print(f"Handwritten digits, {len(y)} rows\n{'':26}terms  accuracy  fit, ms")
+    nearest = leansvm.NearestPointSVC()
+    for name, model in (
+        ("leansvm NearestPointSVC", nearest),
+        ("leansvm SVC", leansvm.SVC()),
+        ("sklearn SVC", svm.SVC()),
+    ):
+        taken = milliseconds(model, X, y)
+        print(f"{name:26}{len(model.support_):5}{model.score(X_test, y_test):10.3f}{taken:9.1f}")
+    pair = np.argmin(nearest.distance_)
+    first, second = np.transpose(np.triu_indices(10, 1))[pair]
+    print(
+        f"The closest hulls are those of {first} and {second}: {nearest.lower_bound_[pair]:.5f} to {nearest.distance_[pair]:.5f} apart"
+    )
+
+
+if __name__ == "__main__":
+    regression()
+    classification()
