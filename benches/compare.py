@@ -12,11 +12,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import leansvm
 import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
-
-import leansvm
 
 from . import data as datasets
 from . import report
@@ -138,7 +137,7 @@ def features(sets: list[Split]) -> Rows:
     yield from (row(repr(model), data, fit(model, data), plain) for model in models)
     Cs, gammas = [0.3, 1, 3, 10], [0.03, 0.1, 0.3]
     for data in (
-        data for data in regression if 500 < len(data.y) and data.X.shape[1] <= 10 and data.X.size < 40_000
+        data for data in regression if len(data.y) > 500 and data.X.shape[1] <= 10 and data.X.size < 40_000
     ):
         search = fit(GridSearchCV(leansvm.NuLPR(), {"C": Cs, "gamma": gammas}), data) | {
             "library": "GridSearchCV"

@@ -149,11 +149,9 @@ def highs(data: Split, C: float, nu: float, gamma: float) -> Result:
 def machine() -> str:
     """The hardware and the versions, as one sentence."""
     processor, versions = platform.processor(), []
-    with suppress(OSError, TypeError):
+    with suppress(OSError, IndexError):
         about = Path("/proc/cpuinfo").read_text()
-        processor = re.search(r"model name\s*: (.*)", about)[1] + (
-            " with AVX-512" if "avx512f" in about else ""
-        )  # type: ignore[index]
+        processor = re.findall(r"model name\s*: (.*)", about)[0] + " (AVX-512)" * ("avx512f" in about)
     for package in ("scikit-learn", "scikit-learn-intelex", "scipy", "fastrvm"):
         with suppress(ImportError):
             versions.append(f"{package} {version(package)}")

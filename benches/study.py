@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 from fastrvm import RVR
+from leansvm import IntervalRegressor, NuLPR, NuLPRCV, NuSVR
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-
-from leansvm import IntervalRegressor, NuLPR, NuLPRCV, NuSVR
 
 from .data import Array, Split, load
 from .measure import geometric_mean, machine, publish, table, timed

@@ -10,12 +10,11 @@ from typing import Any
 
 import joblib
 from dask.distributed import Client
+from leansvm import NuLPR
 from sklearn.datasets import make_friedman1
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-
-from leansvm import NuLPR
 
 
 def search() -> tuple[dict[str, Any], list[float]]:

@@ -3,13 +3,12 @@
 import time
 from typing import Any
 
+import leansvm
 import numpy as np
 from sklearn import svm
 from sklearn.datasets import load_diabetes, load_digits
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler, scale
-
-import leansvm
 
 
 def split(X: Any, y: Any) -> tuple[Any, Any, Any, Any]:
@@ -56,9 +55,8 @@ def classification() -> None:
         print(f"{name:26}{len(model.support_):5}{model.score(X_test, y_test):10.3f}{taken:9.1f}")
     pair = np.argmin(nearest.distance_)
     first, second = np.transpose(np.triu_indices(10, 1))[pair]
-    print(
-        f"The closest hulls are those of {first} and {second}: {nearest.lower_bound_[pair]:.5f} to {nearest.distance_[pair]:.5f} apart"
-    )
+    bounds = f"{nearest.lower_bound_[pair]:.5f} to {nearest.distance_[pair]:.5f}"
+    print(f"The closest hulls are those of {first} and {second}: {bounds} apart")
 
 
 if __name__ == "__main__":

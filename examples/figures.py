@@ -9,7 +9,6 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
-
 from leansvm import NuLPR, optimal_nu, plot
 
 GRID = np.linspace(-1, 1, 400)[:, None]
@@ -34,9 +33,9 @@ def paper() -> Any:
     ):
         model, X, y = fit(80, sigma, nu, seed=number)
         ax.plot(GRID, target(GRID), "k-.", linewidth=0.8, label="truth")
-        plot.tube(model, X, y, ax).set_title(
-            f"Figure {number}: σ = {sigma}, ν = {nu}, ε = {model.epsilon_:.2f}"
-        )
+        plot.tube(model, X, y, ax).legend().remove()
+        ax.set_title(f"Figure {number}: σ = {sigma}, ν = {nu}, ε = {model.epsilon_:.2f}")
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=7, frameon=False)
     nus = np.linspace(0.05, 1, 20)
     runs = [[fit(50, 0.3, nu, seed) for seed in range(100)] for nu in nus]
     counts = np.array([[len(model.tube_support_) for model, _, _ in fits] for fits in runs])

@@ -1,7 +1,6 @@
+import leansvm
 import numpy as np
 import pytest
-
-import leansvm
 
 LINEAR = ["NuLPR", "LPR", "QuantileLPR"]
 REGRESSORS = [*LINEAR, "SVR", "NuSVR"]

@@ -9,6 +9,7 @@ import json
 import sys
 from pathlib import Path
 
+import leansvm
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
@@ -17,8 +18,6 @@ from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, OneHotEncoder, RobustScaler, StandardScaler
-
-import leansvm
 
 
 def table(n=60):

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from itertools import combinations
 
+import leansvm
 import numpy as np
 from scipy.optimize import linprog
 from scipy.spatial.distance import cdist
-
-import leansvm
 
 KERNELS = ["rbf", "power_exponential", "linear", "poly", "sigmoid"]
 

@@ -10,10 +10,9 @@ import warnings
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 
+import leansvm
 import numpy as np
 from oracles import KERNELS, Programme, kkt_violation, model_gram
-
-import leansvm
 
 MODELS = ["NuLPR"] * 4 + [
     "LPR",

@@ -2,16 +2,15 @@ import io
 import subprocess
 import sys
 
+import leansvm
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
 from conftest import data_for
+from leansvm.cli import main
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import dump_svmlight_file
-
-import leansvm
-from leansvm.cli import main
 
 
 @pytest.fixture
@@ -69,6 +68,9 @@ AS_SAVED = {
     ),
     "old line ends": lambda frame: frame.to_csv(index=False, lineterminator="\r"),
     "titles": lambda frame: "House price, by town,,\nprice\n\n" + frame.to_csv(index=False) + "\n\n",
+    "trailing separators": lambda frame: frame.to_csv(index=False, lineterminator=",\n").replace(
+        ",\n", "\n", 1
+    ),
     "an index": lambda frame: frame.to_csv(na_rep="N/A"),
     "spaced capitals": lambda frame: frame.rename(columns={"price": " PRICE "}).to_csv(index=False, sep="|"),
     "formats": lambda frame: frame.assign(
@@ -101,7 +103,7 @@ def test_parquet_and_a_named_encoding(command, houses):
         (b"a,price\n", "0 rows with a target"),
         (b"a,a,price\n1,2,3\n", "more than one column named 'a'"),
         (b"a,price\n1,2\n1,5,3\n", "Expected 2 fields in line 3"),
-        (b"a;price\n1,234;2\n2,345;3\n", "'1,234' in column 'a', data row 1, could have a decimal comma"),
+        (b"a;price\n1,234;2\n2,345;3\n", "'1,234' in column 'a', data row 1, could have a decimal mark"),
         (b"a;price\n1,5;2\n2;3.5\n", "has a decimal point, but"),
         (b"a,price\n1,2\n2,3\n3 kg,4\n", "'3 kg' in column 'a', data row 3, is not a number"),
         (b"a,price\n1,2\n1e999,3\n", "is infinite"),
@@ -109,6 +111,9 @@ def test_parquet_and_a_named_encoding(command, houses):
         ("a,price\né,1\n".encode("cp1252"), "--encoding"),
         ("a,price\nx,1\n".encode("utf-16"), "--encoding"),
         (b"a,b,price\nx,1,2\nSource: a survey\n", "line 3 has 1 of 3 fields"),
+        (b"a;price\n974;2\n1.025;3\n", "'1.025' in column 'a', data row 2, could have a decimal mark"),
+        (b'a,b,price\n1,"x,1\n2,y,1\n3,"z,1\n4,x,2\n', "stray quotation mark"),
+        (b"a,price\n" + b"".join(b"%d.5 kg,1\n" % k for k in range(20)), "number with a unit"),
         (b"PK\x03\x04", "workbook"),
         (b"1 1:2\n2 x\n", "not a valid LIBSVM file"),
         (b"1 1:2\n2 2000000000:1\n", "the limit is 1,000,000"),
@@ -186,3 +191,19 @@ def test_a_model_from_python_runs_without_scikit_learn_being_imported(tmp_path):
     )
     assert_allclose(pd.read_csv(io.StringIO(done.stdout)).prediction, model.predict(X), atol=1e-12)
     assert "sklearn" not in done.stderr
+
+
+def test_prediction_remembers_the_decimal_mark_and_keeps_blank_rows(command, tmp_path):
+    x = np.linspace(1000.5, 2000.5, 41)
+    pd.DataFrame({"x": x, "y": x / 1000}).to_csv("data.csv", index=False, sep=";", decimal=",")
+    command("fit", "data.csv", "--target", "y", "--output", "model")
+    (tmp_path / "new.csv").write_text("x\n1.200\n\n1.800\n")
+    found = pd.read_csv(io.StringIO(command("predict", "model", "new.csv").out))
+    assert_allclose(found.prediction, [1.2, 1.5, 1.8], atol=0.02)
+
+
+@pytest.mark.parametrize(("labels", "extra"), [(["01", "02"], []), (["EU", "NA"], ["--text", "y"])])
+def test_labels_keep_their_spelling(command, labels, extra):
+    pd.DataFrame({"x": range(20), "y": np.repeat(labels, 10)}).to_csv("data.csv", index=False)
+    command("fit", "data.csv", "--target", "y", "--output", "model", *extra)
+    assert command("predict", "model", "data.csv").out.split()[1::19] == labels

@@ -10,7 +10,6 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import pytest
 from deployed import table
-
 from leansvm.cli import main
 
 ROOT = Path(__file__).parent.parent

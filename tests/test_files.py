@@ -1,5 +1,6 @@
 import json
 import os
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +11,15 @@ import safetensors.numpy
 import scipy.sparse as sp
 from conftest import wave
 from deployed import models, results, table
+from leansvm import SVC, NuLPR, load, save, to_onnx
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
-
-from leansvm import SVC, NuLPR, load, save, to_onnx
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -175,3 +177,12 @@ def test_saving_keeps_links_and_permissions(path):
     X, y = table()
     save(NuLPR().fit(X[["size"]], y), link)
     assert link.is_symlink() and path.stat().st_mode & 0o777 == 0o640 and load(path).n_features_in_ == 1
+
+
+def test_decimals_and_none_are_read_as_the_pipeline_reads_them(path):
+    kinds = pd.Series(["a", "b", None, "a"] * 5, dtype=object)
+    X, y = pd.DataFrame({"amount": [Decimal(k) / 4 for k in range(20)], "kind": kinds}), np.arange(20) % 4
+    indicators = make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder())
+    steps = make_column_transformer((SimpleImputer(), ["amount"]), (indicators, ["kind"]))
+    save(model := make_pipeline(steps, NuLPR()).fit(X, y), path)
+    assert_allclose(load(path).predict(X), model.predict(X), atol=1e-9)

@@ -3,18 +3,17 @@
 import pickle
 import warnings
 
+import leansvm
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from conftest import CLASSIFIERS, LINEAR, REGRESSORS, data_for, make, output, wave
+from leansvm import SVC, IntervalRegressor, NotSeparableError, NuLPR, NuSVC, OneClassSVM
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import Programme, gram, kkt_violation, model_gram
 from sklearn.datasets import load_iris, make_friedman1
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import scale
-
-import leansvm
-from leansvm import SVC, IntervalRegressor, NotSeparableError, NuLPR, NuSVC, OneClassSVM
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "power_exponential"])
@@ -342,3 +341,20 @@ def test_widths_stay_open_far_from_the_data(nu):
     for estimator in (model, NuLPR(nu)):
         widths = np.ptp(IntervalRegressor(estimator).fit(X, y).predict_interval(np.r_[X, far]), axis=1)
         assert np.isfinite(widths).all() and widths.min() > 0.05
+
+
+@pytest.mark.parametrize("name", LINEAR)
+@pytest.mark.parametrize(
+    ("levels", "rows", "noise"), [(2, 1000, 0.1), (7, 1000, 0), (60, 3000, 0.1), (8, 8, 0)]
+)
+def test_the_default_fits_a_few_distinct_rows(name, levels, rows, noise):
+    X = (np.arange(rows) % levels)[:, None] * 1.0
+    y = np.sin(6 * X[:, 0] / levels + 1) + noise * np.random.default_rng(0).normal(size=rows)
+    assert make(name).fit(X, y).score(X, y) > 0.9
+
+
+@pytest.mark.parametrize(("kernel", "rank"), [("linear", 4), ("poly", 20)])
+def test_a_low_rank_kernel_on_unscaled_features_ends_on_a_small_vertex(kernel, rank):
+    X, y = wave(3000, 4)
+    model = solved_or_blames_scaling(NuLPR(kernel=kernel), (X + 10) * [1, 30, 1000, 1], y)
+    assert len(model.support_) <= rank

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 from conftest import wave
+from leansvm import IntervalRegressor, NuLPR, NuSVR, kernel_matrix
 from numpy.testing import assert_allclose
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-
-from leansvm import IntervalRegressor, NuLPR, NuSVR, kernel_matrix
 
 
 def growing_noise(n, seed=0):
@@ -66,3 +66,11 @@ def test_a_precomputed_kernel():
     stored = IntervalRegressor(NuLPR(kernel="precomputed")).fit(K[:200], y[:200])
     direct = IntervalRegressor(NuLPR(gamma=0.5)).fit(X[:200], y[:200])
     assert_allclose(stored.predict_interval(K[200:]), direct.predict_interval(X[200:]), atol=1e-6)
+
+
+def test_wild_targets_and_a_search_keep_the_shape():
+    X, y = growing_noise(1500)
+    y[:3] = 99999
+    search = GridSearchCV(NuLPR(0.2, tube="kernel"), {"C": [10]}, cv=2)
+    quiet, noisy = np.ptp(IntervalRegressor(search).fit(X, y).predict_interval([[0.2, 2], [3.8, 2]]), axis=1)
+    assert noisy > 2 * quiet

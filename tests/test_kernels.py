@@ -3,13 +3,14 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from conftest import data_for, make, output
+from leansvm import SVC, kernel_matrix
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import KERNELS, gram
-
-from leansvm import SVC, kernel_matrix
+from sklearn.compose import make_column_transformer
 
 PARAMS = {"gamma": 0.05, "degree": 3, "coef0": 0.5, "power": 0.7}
 
@@ -102,3 +103,12 @@ def test_fits_agree_at_every_simd_level():
     expected = objectives("scalar")
     for level in ("sse2", "sse4.2", "avx2", "best"):
         assert_allclose(objectives(level), expected, rtol=1e-7)
+
+
+def test_a_callable_kernel_and_a_transformer_get_the_data_frame():
+    X, y = data_for("NuLPR")
+    frame = pd.DataFrame(X, columns=["a", "b", "c"], index=range(80, 0, -1))
+    basis = make_column_transformer(("passthrough", ["c"]))
+    model = make("NuLPR", kernel=lambda A, B: gram(A[["a"]], B[["a"]]), basis=basis).fit(frame, y)
+    expected = make("NuLPR", kernel=lambda A, B: gram(A[:, :1], B[:, :1]), basis=lambda X: X[:, 2]).fit(X, y)
+    assert_allclose(model.predict(frame), expected.predict(X), atol=1e-9)

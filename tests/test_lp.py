@@ -3,11 +3,10 @@
 import numpy as np
 import pytest
 from conftest import LINEAR, make, wave
+from leansvm import LPR, NuLPR, QuantileLPR, reference
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import KERNELS, Programme, gram, model_gram
 from sklearn.exceptions import ConvergenceWarning
-
-from leansvm import LPR, NuLPR, QuantileLPR, reference
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*collapsed the tube")
 
@@ -134,7 +133,7 @@ def test_automatic_C_is_10_on_ordinary_data():
     assert NuLPR().fit(*wave(500, 3)).C_ == 10
 
 
-@pytest.mark.parametrize("shape", [(60, 10), (600, 12), (600, 60)])
+@pytest.mark.parametrize("shape", [(120, 10), (600, 12), (600, 60)])
 def test_automatic_C_is_the_highest_rung_that_stays_sparse(shape):
     X, y = wave(*shape)
     model = NuLPR().fit(X, y)

@@ -7,12 +7,11 @@ import pytest
 import scipy.sparse as sp
 import sklearn.svm
 from conftest import data_for
+from leansvm import NearestPointSVC, NotSeparableError, hull_distance, reference
 from numpy.testing import assert_allclose
 from oracles import gram, kkt_violation, model_gram
 from scipy.optimize import nnls
 from scipy.spatial.distance import pdist
-
-from leansvm import NearestPointSVC, NotSeparableError, hull_distance, reference
 
 SOLVERS = ["auto", "kallman"]
 SQUARE = np.array([[0, 0], [1, 0], [0, 1], [1, 1.0]])

@@ -5,10 +5,9 @@ import pytest
 import scipy.sparse as sp
 from conftest import data_for, make, wave
 from deployed import models, results
+from leansvm import IntervalRegressor, NuLPR, to_onnx
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import KERNELS
-
-from leansvm import IntervalRegressor, NuLPR, to_onnx
 
 
 def run(model, X):

@@ -3,13 +3,12 @@
 import numpy as np
 import pytest
 from conftest import LINEAR, make, wave
+from leansvm import NuLPR, NuLPRCV, QuantileLPR, kernel_matrix, optimal_nu
 from numpy.testing import assert_allclose
 from oracles import Programme, model_gram
 from scipy import stats
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.preprocessing import PolynomialFeatures
-
-from leansvm import NuLPR, NuLPRCV, QuantileLPR, kernel_matrix, optimal_nu
 
 
 def toy(x):
@@ -129,7 +128,7 @@ def test_the_search_picks_what_grid_search_picks(seed, scoring):
     Cs, gammas, cv = [10, 0.3, 3], [0.03, "scale", 1], KFold(3, shuffle=True, random_state=0)
     ours = NuLPRCV(Cs, gammas, cv, scoring=scoring).fit(X, y)
     theirs = GridSearchCV(NuLPR(), {"C": Cs, "gamma": gammas}, cv=cv, scoring=scoring).fit(X, y)
-    assert ours.best_params_ == theirs.best_params_ and ours.C_ == theirs.best_params_["C"]
+    assert ours.best_params_ == theirs.best_params_ and theirs.best_params_["C"] == ours.C_
     assert_allclose(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"], atol=1e-6)
     assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-6)
 

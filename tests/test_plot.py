@@ -3,11 +3,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import data_for, wave
+from leansvm import IntervalRegressor, NearestPointSVC, NuLPR, hull_distance, plot
 from numpy.testing import assert_allclose
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-
-from leansvm import IntervalRegressor, NearestPointSVC, NuLPR, hull_distance, plot
 
 
 @pytest.fixture(autouse=True)

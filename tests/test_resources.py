@@ -6,12 +6,11 @@ import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
+import leansvm
 import numpy as np
 import pytest
 from conftest import CLASSIFIERS, data_for, make, output, wave
 from numpy.testing import assert_allclose, assert_array_equal
-
-import leansvm
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses fork, signals and address-space limits")
 PRELUDE = """
@@ -88,7 +87,8 @@ LONG_CALLS = [
     "model = leansvm.NuSVR(C=1000); call = lambda: model.fit(X, y)",
     "model = leansvm.SVC(C=1000); call = lambda: model.fit(X, np.arange(len(y)) % 8)",
     "model = leansvm.NuLPRCV(Cs=[1000]); call = lambda: model.fit(X, y)",
-    "model = leansvm.SVR(); fitted = leansvm.SVR(C=1e-3).fit(X[:30000], y[:30000]); Z = np.tile(X, (30, 1)); call = lambda: fitted.predict(Z)",
+    "model = leansvm.SVR(); fitted = leansvm.SVR(C=1e-3).fit(X[:30000], y[:30000]); "
+    "Z = np.tile(X, (30, 1)); call = lambda: fitted.predict(Z)",
 ]
 
 

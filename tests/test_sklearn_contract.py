@@ -1,5 +1,6 @@
 import pickle
 
+import leansvm
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -12,8 +13,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 from sklearn.utils.parallel import Parallel, delayed
-
-import leansvm
 
 ESTIMATORS = [
     *map(make, MACHINES),

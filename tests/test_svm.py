@@ -2,6 +2,7 @@
 
 import inspect
 
+import leansvm
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -11,8 +12,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracles import gram, kkt_violation, model_gram
 from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
-
-import leansvm
 
 STANDARD = ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"]
 

@@ -55,9 +55,8 @@ def require_targets(estimator: BaseEstimator, y: Any) -> None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None")
 
 
-@cache
-def _parameter_names(cls: type[BaseEstimator]) -> list[str]:
-    return cls._get_param_names()
+# scikit-learn inspects the signature on every call, which takes as long as a small fit.
+_parameter_names: Callable[[type], list[str]] = cache(lambda cls: cls._get_param_names())
 
 
 class KernelMachine(BaseEstimator):
@@ -83,9 +82,8 @@ class KernelMachine(BaseEstimator):
     gamma_: float
 
     def _store(self, arguments: dict[str, Any]) -> None:
-        vars(self).update(
-            (name, value) for name, value in arguments.items() if name not in ("self", "__class__")
-        )
+        for name in arguments.keys() - {"self", "__class__"}:
+            setattr(self, name, arguments[name])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -100,9 +98,9 @@ class KernelMachine(BaseEstimator):
         """Fit the model. A whole-number weight acts as that many copies of its row."""
         with all_or_nothing(self):
             start = self._start()
-            X = self._rows(X, reset=True)
+            given, X = X, self._rows(X, reset=True)
             data = {"y": np.empty(0), "classes": "[]", "basis": None, "tube": None, "start": start}
-            data |= self._data(X, y) | {"weights": row_weights(sample_weight, _bridge.length(X))}
+            data |= self._data(given, X, y) | {"weights": row_weights(sample_weight, _bridge.length(X))}
             x = _bridge.lazy_matrix(self.kernel, X, X) if callable(self.kernel) else _bridge.matrix(X)
             progress = printer(type(self).__name__, self.verbose)
             resources = _bridge.resources(self.n_jobs, self.memory_limit, self.time_limit, progress)
@@ -125,8 +123,8 @@ class KernelMachine(BaseEstimator):
         """The model to start from."""
         return None
 
-    def _data(self, X: Any, y: Any) -> dict[str, Any]:
-        """The core's inputs beside X and the weights."""
+    def _data(self, given: Any, X: Any, y: Any) -> dict[str, Any]:
+        """The core's inputs beside X and the weights. `given` is X as the caller gave it."""
         require_targets(self, y)
         return {"y": vector(y, "y")}
 
@@ -163,14 +161,14 @@ class KernelMachine(BaseEstimator):
             self, X, reset=reset, accept_sparse="csr", dtype=_bridge.FLOATS, ensure_all_finite=False
         )
 
-    def _functions(self, X: Any, what: str) -> tuple[Array | None, Array | None]:
+    def _functions(self, given: Any, X: Any, what: str) -> tuple[Array | None, Array | None]:
         """The caller's basis and width functions at X."""
         return None, None
 
     def _query(self, what: str, X: Any) -> Array:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        X = self._rows(X, reset=False)
+        given, X = X, self._rows(X, reset=False)
         if self._function:
             places = np.zeros(self.shape_fit_[0], dtype=np.intp)
             places[self.support_] = np.arange(len(self.support_))
@@ -178,7 +176,7 @@ class KernelMachine(BaseEstimator):
         else:
             x = _bridge.matrix(X)
         resources = _bridge.resources(self.n_jobs, self.memory_limit)
-        return self._record.model.query(what, x, *self._functions(X, what), resources)
+        return self._record.model.query(what, x, *self._functions(given, X, what), resources)
 
     def _pair_coefficients(self) -> Any:
         """One row for each decision function, with a column for each support vector."""

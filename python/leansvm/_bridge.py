@@ -33,7 +33,7 @@ def plain(value: Any) -> Any:
         return plain(value.tolist())
     if isinstance(value, Mapping):
         return [[plain(key), plain(item)] for key, item in value.items()]
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | range):
         return [plain(item) for item in value]
     return str(value)
 
@@ -89,15 +89,17 @@ def numeric(X: Any, name: str) -> Any:
 def matrix(X: Any) -> _Matrix:
     """A float array or a CSR matrix, for the core."""
     if isinstance(X, np.ndarray):
-        return np.require(X, requirements="CA")
+        return np.require(X, requirements=["C", "A"])
     indptr, indices = X.indptr.astype(np.uintp), X.indices.astype(np.uintp)
-    return X.shape[1], indptr, indices, np.require(X.data, np.float64, "CA")
+    return X.shape[1], indptr, indices, np.require(X.data, np.float64, ["C", "A"])
 
 
 def indexable(X: Any) -> Any:
     """Input for a callable kernel: a matrix if it is one, and else any sequence of objects."""
     if hasattr(X, "tocsr"):
         return X.tocsr()
+    if hasattr(X, "columns"):
+        return X
     if isinstance(X, list | tuple) and not all(isinstance(row, list | tuple | np.ndarray) for row in X):
         return list(X)
     try:
@@ -107,7 +109,7 @@ def indexable(X: Any) -> Any:
 
 
 def take(X: Any, rows: Array) -> Any:
-    return [X[row] for row in rows] if isinstance(X, list) else X[rows]
+    return [X[row] for row in rows] if isinstance(X, list) else getattr(X, "iloc", X)[rows]
 
 
 def length(X: Any) -> int:
@@ -115,7 +117,8 @@ def length(X: Any) -> int:
 
 
 def dense(values: Any) -> Array:
-    return np.require(values.toarray() if hasattr(values, "toarray") else values, np.float64, "AE")
+    array = np.asarray(values.toarray() if hasattr(values, "toarray") else values, dtype=np.float64)
+    return np.require(array, requirements="A")
 
 
 def call_kernel(kernel: KernelFunction, X: Any, Z: Any) -> Array:

@@ -26,7 +26,7 @@ class PairwiseClassifier(ClassifierMixin, QuadraticProgramme):
     decision_function_shape: str
     classes_: Array
 
-    def _data(self, X: Any, y: Any) -> dict[str, Any]:
+    def _data(self, given: Any, X: Any, y: Any) -> dict[str, Any]:
         require_targets(self, y)
         if self.decision_function_shape not in ("ovr", "ovo"):
             raise ValueError(
@@ -35,8 +35,8 @@ class PairwiseClassifier(ClassifierMixin, QuadraticProgramme):
         if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iubU"):
             y = column_or_1d(y, warn=True)
             assert_all_finite(y, input_name="y")
-            if y.dtype.kind in "fc":
-                check_classification_targets(y)
+            if y.dtype.kind in "fc" or (y.dtype == object and all(isinstance(label, float) for label in y)):
+                check_classification_targets(np.array(y.tolist()))
         try:
             self.classes_, places = np.unique(y, return_inverse=True)
         except TypeError as error:

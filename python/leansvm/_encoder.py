@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from numbers import Real
+from numbers import Number
 from typing import Any, Self
 
 import numpy as np
@@ -77,6 +77,15 @@ def _cells(column: Any) -> Any:
         return values.astype(np.float64)
     if any(isinstance(value, str) for value in values):
         return [value if isinstance(value, str) else None for value in values.tolist()]
-    return np.array(
-        [value if isinstance(value, Real | np.bool_) else np.nan for value in values], dtype=np.float64
-    )
+    return np.array([np.nan if _is_gap(value) else _number(value) for value in values])
+
+
+def _is_gap(value: Any) -> bool:
+    # pandas's NA cannot be compared, and pandas may not be installed.
+    return value is None or type(value).__name__ == "NAType"
+
+
+def _number(value: Any) -> float:
+    if not isinstance(value, Number | np.bool_):
+        raise ValueError(f"X has the value {value!r}, which is neither a number nor text")
+    return float(value)  # type: ignore[arg-type]

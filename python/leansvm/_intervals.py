@@ -59,6 +59,12 @@ class IntervalRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
     estimator_, scale_, floor_, n_calibration_
     """
 
+    estimator_: Any
+    scale_: float
+    floor_: float
+    n_calibration_: int
+    _columns: Array | None
+
     def __init__(
         self,
         estimator: Any = None,
@@ -95,6 +101,7 @@ class IntervalRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         with all_or_nothing(self):
             # A precomputed kernel keeps only the columns of the training rows.
             self._columns = train if get_tags(estimator).input_tags.pairwise and not frozen else None
+            self.n_calibration_ = held
             X_held, y_held = _safe_indexing(X, calibration), targets[calibration]
             if frozen:
                 self.estimator_ = estimator.estimator
@@ -103,13 +110,14 @@ class IntervalRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
             else:
                 X_train = self._narrow(_safe_indexing(X, train))
                 self.estimator_ = estimator.fit(X_train, targets[train])
-                typical = abs(targets[train] - self.estimator_.predict(X_train)).mean()
+                errors = abs(targets[train] - self.estimator_.predict(X_train))
+                # Clipped, so that a few wild targets do not flatten every interval.
+                typical = np.minimum(errors, np.quantile(errors, 0.9)).mean() or errors.mean()
             centre, half_width = _centre_and_half_width(self.estimator_, self._narrow(X_held))
             self.floor_ = float(_FLOOR * typical) or 1.0
             scores = np.sort(abs(y_held - centre) / (half_width + self.floor_))
             # The last factor keeps a tied target inside, whatever the rounding.
             self.scale_ = float(scores[math.ceil((held + 1) * coverage) - 1] * (1 + 1e-12))
-            self.n_calibration_ = held
         return self
 
     def _calibration_rows(self, rows: int, coverage: Fraction, frozen: bool) -> int:
@@ -126,13 +134,17 @@ class IntervalRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
             held, total = int(size), max(int(size), needed) + 1
         if held < needed or rows < total:
             raise ValueError(
-                f"coverage={self.coverage} needs at least {needed} calibration rows, and {total} rows in all, "
-                f"but got n_samples={rows} with calibration_size={size}"
+                f"coverage={self.coverage} needs at least {needed} calibration rows, and {total} rows in "
+                f"all, but got n_samples={rows} with calibration_size={size}"
             )
         return held
 
     def _narrow(self, X: Any) -> Any:
-        return X if self._columns is None else np.asarray(X)[:, self._columns]
+        if self._columns is None:
+            return X
+        if np.shape(X)[1:] != (self.n_features_in_,):
+            raise ValueError(f"X must have {self.n_features_in_} columns, one for each row of the fit")
+        return np.asarray(X)[:, self._columns]
 
     @property
     def n_features_in_(self) -> int:
@@ -158,9 +170,12 @@ class IntervalRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
 
 
 def last_step(estimator: Any, X: Any) -> tuple[Any, Any]:
-    """The estimator at the end of any pipelines, and X as it reaches that estimator."""
-    while isinstance(estimator, Pipeline):
-        estimator, X = estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X
+    """The estimator inside any pipelines and searches, and X as it reaches that estimator."""
+    while isinstance(estimator, Pipeline) or hasattr(estimator, "best_estimator_"):
+        if isinstance(estimator, Pipeline):
+            estimator, X = estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X
+        else:
+            estimator = estimator.best_estimator_
     return estimator, X
 
 

@@ -15,10 +15,17 @@ from ._record import Record
 Functions = Callable[[Any], Any]
 
 
-def _evaluate(name: str, function: Any, X: Any) -> Array | None:
+def _named(given: Any, X: Any) -> Any:
+    """A transformer gets the caller's data frame, since it may choose columns by name."""
+    return given if hasattr(given, "columns") else X
+
+
+def _evaluate(name: str, function: Any, given: Any, X: Any) -> Array | None:
     if function is None:
         return None
-    values = _bridge.dense(function.transform(X) if hasattr(function, "transform") else function(X))
+    values = _bridge.dense(
+        function.transform(_named(given, X)) if hasattr(function, "transform") else function(X)
+    )
     if values.ndim not in (1, 2):
         raise ValueError(f"{name} must return a row for each row of X, got shape {values.shape}")
     return values[:, None] if values.ndim == 1 else values
@@ -34,26 +41,26 @@ class LinearProgramme(RegressorMixin, KernelMachine):
     def _start(self) -> _core.Model | None:
         return self._record.model if self.warm_start and self.__sklearn_is_fitted__() else None
 
-    def _data(self, X: Any, y: Any) -> dict[str, Any]:
-        data, self._given = super()._data(X, y), {}
+    def _data(self, given: Any, X: Any, y: Any) -> dict[str, Any]:
+        data, self._given = super()._data(given, X, y), {}
         for name in ("basis", "tube"):
             function = getattr(self, name, None)
             if hasattr(function, "transform"):
-                self._given[name] = clone(function).fit(X, data["y"])
+                self._given[name] = clone(function).fit(_named(given, X), data["y"])
             elif callable(function):
                 self._given[name] = function
-        return data | dict(zip(("basis", "tube"), self._functions(X, "tube"), strict=True))
+        return data | dict(zip(("basis", "tube"), self._functions(given, X, "tube"), strict=True))
 
     def _core_params(self) -> dict[str, Any]:
         return super()._core_params() | dict.fromkeys(self._given, "given")
 
-    def _functions(self, X: Any, what: str) -> tuple[Array | None, Array | None]:
+    def _functions(self, given: Any, X: Any, what: str) -> tuple[Array | None, Array | None]:
         tube = self._given.get("tube") if what == "tube" else None
-        return _evaluate("basis", self._given.get("basis"), X), _evaluate("tube", tube, X)
+        return _evaluate("basis", self._given.get("basis"), given, X), _evaluate("tube", tube, given, X)
 
     def _adopt(self, record: Record) -> None:
         super()._adopt(record)
-        vars(self).setdefault("_given", {})
+        self._given = getattr(self, "_given", {})
         report, tube = record.header["report"], record.header["tube"]
         self.C_: float = report["c"]
         self.duality_gap_: float = report["gap"]
@@ -80,7 +87,7 @@ class NuLPR(TubeMixin, LinearProgramme):
         At most this fraction of the rows lies outside the tube, and at least this on or outside.
     C : float or "auto"
         The price of a unit of error. "auto" is 10, halved until the terms are under a quarter of
-        the distinct rows and under 2,000.
+        the distinct rows (or under 25) and under 2,000.
     kernel : "rbf", "power_exponential", "linear", "poly", "sigmoid", "precomputed" or callable
         A callable takes two blocks of rows and returns their kernel matrix.
     gamma, degree, coef0

@@ -55,6 +55,8 @@ def deployable(model: Any) -> tuple[KernelMachine, Record]:
     while not isinstance(model, KernelMachine):
         if isinstance(model, FrozenEstimator):
             model = model.estimator
+        elif hasattr(model, "best_estimator_"):
+            model = model.best_estimator_
         elif isinstance(model, Pipeline):
             steps += [step for _, step in model.steps[:-1] if step not in (None, "passthrough")]
             model = model[-1]
@@ -202,7 +204,9 @@ def _indicators(step: Any, features: list[_Feature]) -> list[_Feature]:
             _refuse(step, " after a scaler or another encoder")
         if list(map(_category, values)).count(None) > 1:
             _refuse(step, " with both None and NaN as categories")
-        group = _Categories(feature.column, feature.fill, tuple(values), step.handle_unknown == "error")
+        # An imputer of NaN lets None through, so where None is a category the gaps are that category.
+        fill = None if None in map(_category, values) else feature.fill
+        group = _Categories(feature.column, fill, tuple(values), step.handle_unknown == "error")
         dropped = None if step.drop_idx_ is None else step.drop_idx_[j]
         result += [_Feature(feature.column, None, group, k) for k in range(len(values)) if k != dropped]
     return result

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product, repeat
 from numbers import Real
@@ -41,7 +41,7 @@ class NuLPRCV(TubeMixin, LinearProgramme):
     ----------
     Cs : sequence of float or None
         None is 0.3, 1, 3, 10, 30 and 100. Each of those paths ends once its score falls, or its
-        terms pass a quarter of the rows or 2,000.
+        terms pass both 200 and a quarter of the rows, or 2,000.
     gammas : sequence of float or None
         None is 0.1, 0.3, 1 and 3 times "scale".
     cv, scoring
@@ -102,6 +102,7 @@ class NuLPRCV(TubeMixin, LinearProgramme):
             require_targets(self, y)
             rows = self._rows(X, reset=True)
             targets, weights = vector(y, "y"), row_weights(sample_weight, _bridge.length(rows))
+            rows = X if hasattr(X, "columns") and self.kernel != "precomputed" else rows
             # A fit with no steps checks the data and the parameters, and finds gamma="scale".
             scale = self._regressor(C=1e-9, tol=2.0, max_iter=0, verbose=0).fit(rows, targets, weights).gamma_
             uses_gamma = not callable(self.kernel) and self.kernel not in ("linear", "precomputed")
@@ -170,10 +171,9 @@ class NuLPRCV(TubeMixin, LinearProgramme):
                     model.set_params(C=Cs[row]).fit(X_train, y_train, **fit)
                     scores[row, column, fold] = value = scorer(model, X_test, y_test, **score)
                     if self.verbose:
-                        print(
-                            f"[NuLPRCV] C {Cs[row]:<6g} gamma {model.gamma_:<9.3g} fold {fold}  score {value:.5f}"
-                        )
-            return len(model.support_) < min(len(train) / 4, 2000)
+                        setting = f"C {Cs[row]:<6g} gamma {model.gamma_:<9.3g} fold {fold}"
+                        print(f"[NuLPRCV] {setting}  score {value:.5f}")
+            return len(model.support_) < np.clip(len(train) / 4, 200, 2000)
 
         # The default paths advance one C at a time, so that they can end early.
         rising = np.argsort(Cs, kind="stable")
@@ -194,7 +194,7 @@ class NuLPRCV(TubeMixin, LinearProgramme):
 
 
 def _grid(name: str, given: Any, default: Iterable[Any]) -> list[Any]:
-    if given is not None and (isinstance(given, str) or not np.iterable(given) or not len(given)):
+    if given is not None and (isinstance(given, str) or not isinstance(given, Sized) or not len(given)):
         raise ValueError(f"{name} must be None or a sequence of values, got {given!r}")
     if name == "Cs" and given is not None and not all(isinstance(C, Real) for C in given):
         raise ValueError(f"Cs must hold numbers, got {given!r}")

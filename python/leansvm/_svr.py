@@ -129,7 +129,7 @@ class OneClassSVM(OutlierMixin, QuadraticProgramme):
         """Find the boundary of the rows of X. y is ignored."""
         return super().fit(X, None, sample_weight)
 
-    def _data(self, X: Any, y: Any) -> dict[str, Any]:
+    def _data(self, given: Any, X: Any, y: Any) -> dict[str, Any]:
         return {}
 
     def _adopt(self, record: Record) -> None:

@@ -102,7 +102,9 @@ def decision_boundary(model: Any, X: Any, y: Any = None, ax: Axes | None = None)
         )
     labels = model.predict(X) if y is None else np.asarray(y)
     for label, colour in zip(classes, colours, strict=True):
-        ax.scatter(*points[labels == label].T, s=14, color=colour, label=_literal(label))
+        ax.scatter(
+            points[labels == label, 0], points[labels == label, 1], s=14, color=colour, label=_literal(label)
+        )
     ax.scatter(*points[_support(model, _like(X, points))].T, label="support vector", **_RING)
     ax.legend(fontsize="small")
     return ax

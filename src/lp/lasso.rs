@@ -39,7 +39,7 @@ impl Lasso<'_> {
     pub(super) fn solve(&self, run: &Run, factor: &mut Factor, x: &mut [f64]) -> Result<()> {
         let mut gradient = self.gradient_at(x);
         let mut active = None;
-        for _ in 0..x.len() / 4 + 20 {
+        for _ in 0..x.len() / 16 + 12 {
             let mut current = match active.take() {
                 Some(current) if factor.room() >= BATCH => current,
                 _ => {

@@ -12,8 +12,10 @@ use crate::linalg::{gather, smallest, spread_sample};
 use crate::status::Stage;
 
 const MOST_ROUNDS: usize = 80;
-/// Rounds without a lower objective, counting unsettled ones twice, after which pivots do better.
-const MOST_IDLE_ROUNDS: usize = 8;
+/// Rounds without a lower objective after which pivots do better.
+const MOST_IDLE_ROUNDS: usize = 6;
+/// Newton steps square the condition number, and stop settling long before pivots stop working.
+const MOST_UNSETTLED_ROUNDS: usize = 3;
 const FIRST_COLUMNS: usize = 30;
 /// The first zone, in units of the targets' spread, holds most rows.
 const FIRST_WIDTH: f64 = 4.0;
@@ -52,17 +54,14 @@ pub(super) fn scout(
     };
     let mut state = Smoothed { anchor: anchor(problem, &point), point, slack, width, damping: FIRST_DAMPING };
     let (mut prices, mut violation) = (Prices::new(operator, PRICE_ACCURACY), if warm { 1.0 } else { 1e3 });
-    let (mut best, mut idle) = (f64::INFINITY, 0);
+    let (mut best, mut idle, mut unsettled) = (f64::INFINITY, 0, 0);
     for round in 0..MOST_ROUNDS {
         let outcome = state.minimise(operator, log, (SETTLED * violation).max(2.0 * PRICE_ACCURACY))?;
         let terms = problem.terms(&state.point);
         let objective = problem.objective(&state.point, &state.slack);
-        (best, idle) = if objective < best * (1.0 - 1e-6) {
-            (objective, 0)
-        } else {
-            (best, idle + 1 + usize::from(!outcome.settled))
-        };
-        if log.limit().is_some() || idle >= MOST_IDLE_ROUNDS {
+        (best, idle) = if objective < best * (1.0 - 1e-6) { (objective, 0) } else { (best, idle + 1) };
+        unsettled += usize::from(!outcome.settled);
+        if log.limit().is_some() || idle >= MOST_IDLE_ROUNDS || unsettled > MOST_UNSETTLED_ROUNDS {
             break;
         }
         // The count can overshoot its final value a little on the way.
@@ -113,14 +112,15 @@ fn anchor(problem: &Problem, point: &Point) -> Vec<f64> {
     point.multipliers.iter().zip(&problem.costs).map(|(multiplier, cost)| multiplier / cost).collect()
 }
 
-/// Keeps the columns that are in use or priced above `threshold`, and appends the newcomers.
+/// Keeps the columns in use and some that are priced above `threshold`, and appends the newcomers.
 /// Large coefficients go first, because late columns are the cheapest to drop from a factor.
 fn renew_pool(problem: &Problem, point: &mut Point, prices: &[f64], threshold: f64, newcomers: &[usize]) {
     let extras = problem.extras.len();
-    let useful = |&k: &usize| {
-        point.values[k] != 0.0 || prices[k].abs() > threshold * problem.penalties[point.columns[k]]
-    };
-    let kept = (extras..point.columns.len()).filter(useful).map(|k| (-point.values[k].abs(), k));
+    let (used, spare): (Vec<usize>, Vec<usize>) =
+        (extras..point.columns.len()).partition(|&k| point.values[k] != 0.0);
+    let ratios = spare.into_iter().map(|k| (-prices[k].abs() / problem.penalties[point.columns[k]], k));
+    let spare = smallest(ratios.filter(|(ratio, _)| -ratio > threshold), used.len() / 2 + FIRST_COLUMNS);
+    let kept = used.into_iter().chain(spare).map(|k| (-point.values[k].abs(), k));
     let order: Vec<usize> = (0..extras).chain(smallest(kept, usize::MAX)).collect();
     (point.columns, point.values) = (gather(&point.columns, &order), gather(&point.values, &order));
     point.columns.extend(newcomers);

@@ -194,19 +194,12 @@ fn separate(
         Margin::Nu(nu) => (qp::solve(run, &sample.nu_svc(signs, nu), settings)?, HullBounds::default()),
         Margin::Nearest(c, solver) => nearest(run, sample, signs, c, solver, settings)?,
     };
-    // Two groups' levels become ±1. Only an indefinite kernel can leave them reversed at the end.
+    // Two groups' levels become ±1.
     let [first, second] = solution.levels;
     let (level, scale) = match margin {
         Margin::Hinge(_) => (first, 1.0),
         _ if solution.status == Status::HullsMeet => (0.0, 0.0),
-        _ => (
-            (first + second) / 2.0,
-            if first > second || (first < second && solution.status == Status::Optimal) {
-                2.0 / (first - second)
-            } else {
-                1.0
-            },
-        ),
+        _ => ((first + second) / 2.0, if first != second { 2.0 / (first - second).abs() } else { 1.0 }),
     };
     let (places, coefficients) = nonzero(solution.coefficients.iter().map(|a| a * scale));
     let qp::Solution { status, gap, objective, iterations, history, .. } = solution;

@@ -10,7 +10,7 @@ use crate::lp::Method;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", expecting = "expected \"auto\" or a finite number")]
 pub enum Cost {
-    /// 10, halved until the terms are under a quarter of the distinct rows and under 2,000.
+    /// 10, halved until the terms are under a quarter of the distinct rows (or 25) and under 2,000.
     #[default]
     Auto,
     /// This value.
@@ -135,7 +135,7 @@ estimator!(qp
     /// ε-support vector regression.
     Svr {
         /// The price of a unit of error. 1 by default.
-        #[serde(rename = "C")]
+        #[serde(rename = "C", with = "unbounded")]
         c: f64 = 1.0,
         /// The tube's half-width. 0.1 by default.
         epsilon: f64 = 0.1,
@@ -148,7 +148,7 @@ estimator!(qp
         /// At most this fraction of the weight lies outside the tube. 0.5 by default.
         nu: f64 = 0.5,
         /// The price of a unit of error. 1 by default.
-        #[serde(rename = "C")]
+        #[serde(rename = "C", with = "unbounded")]
         c: f64 = 1.0,
     }
 );

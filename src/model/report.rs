@@ -62,7 +62,7 @@ impl fmt::Display for Warning {
 impl Warning {
     /// The warning for a solve that ended with this status, if it needs one.
     pub(super) fn of(status: Status, gap: f64, tol: f64) -> Option<Self> {
-        let advice = "Badly scaled features are the usual cause: try scaling them, or a smaller C";
+        let advice = "The usual causes are badly scaled features and a margin that is too hard: scale the features, lower C or raise tol";
         let missed = format!("at a gap of {gap:.1e}, above tol={tol:e}");
         let message = match status {
             Status::Optimal => return None,

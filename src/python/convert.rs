@@ -17,7 +17,10 @@ pub(super) fn parse<T: DeserializeOwned>(json: &str) -> crate::Result<T> {
         serde_json::from_str(json).map_err(|error| invalid("parameters", error))?;
     serde_path_to_error::deserialize(value).map_err(|error| {
         let name = error.path().iter().next_back().map_or("parameters".into(), ToString::to_string);
-        invalid(&name, format!("is not valid: {}", error.inner()))
+        let problem = error.inner().to_string().replace("f64", "a finite number");
+        let problem =
+            problem.replace("usize", "a whole number, 0 or more").replace("u32", "a whole number, 0 or more");
+        invalid(&name, format!("is not valid: {problem}"))
     })
 }
 

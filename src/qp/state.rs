@@ -188,7 +188,10 @@ impl<'a> State<'a> {
                 let margin = (extremes.rising[0].min(extremes.middle(0))
                     - extremes.falling[1].max(extremes.middle(1)))
                     / 2.0;
-                margin.max(self.quadratic.abs() / self.mass).max(f64::MIN_POSITIVE)
+                // Only an indefinite kernel makes the quadratic negative.
+                let unit =
+                    if self.quadratic < 0.0 { margin.abs() } else { margin.max(self.quadratic / self.mass) };
+                unit.max(f64::MIN_POSITIVE)
             }
         }
     }

@@ -74,7 +74,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: say(f"warning: {message}")  # type: ignore[assignment]
+            warnings.showwarning = lambda message, *_: say(f"warning: {message}")
             import_module(f".{options.command}", __name__).run(options)
     except ModuleNotFoundError as error:
         say(f"leansvm: {error.name} is missing. Install leansvm with its cli extra")

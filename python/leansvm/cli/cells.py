@@ -23,18 +23,19 @@ _WRITTEN = {
 class Cells:
     """A table's columns, read with one decimal mark: the given one, or the one that its numbers show."""
 
-    def __init__(self, table: pd.DataFrame, decimal: str | None) -> None:
-        self.table, self._decimal = table, decimal
+    def __init__(self, table: pd.DataFrame, decimal: str | None, usual: str | None = None) -> None:
+        """`usual` is the mark to assume where the numbers do not show one."""
+        self.table, self._decimal, self._usual = table, decimal, usual
         self._tidied: dict[str, tuple[pd.Series, pd.Series]] = {}
 
-    def text(self, name: str) -> pd.Series:
+    def text(self, name: str, gaps: tuple[str, ...] = _GAPS) -> pd.Series:
         """The column as categories, with NaN for gaps."""
         column = self.table[name]
         if is_numeric_dtype(column) and not is_bool_dtype(column):
             column = column.map(lambda value: f"{value:.17g}", na_action="ignore")
         codes, values = pd.factorize(column.astype("string").fillna(""))
         values = values.str.strip().str.normalize("NFC")
-        values = np.where(values.str.lower().isin(_GAPS), np.nan, values.to_numpy(object))
+        values = np.where(values.str.lower().isin(gaps), np.nan, values.to_numpy(object))
         return pd.Series(values[codes], index=column.index, dtype=object)
 
     def _tidy(self, name: str) -> tuple[pd.Series, pd.Series]:
@@ -62,10 +63,19 @@ class Cells:
         point, comma = self._readable(name).values()
         return len(point) > 0 and (point | comma).mean() > 0.5
 
+    def refuse_units(self, name: str) -> None:
+        """Quantities such as "1.3 kg" would otherwise pass for categories."""
+        cells = self.text(name).dropna()
+        if cells.nunique() > 10 and cells.str.fullmatch(r"[-+]?\d[\d.,]*\s*[^\d\s-][^\d]{0,7}").mean() > 0.9:
+            advice = f"remove the unit, or add --text {name!r} for categories"
+            raise ValueError(f"{_place(name, cells)} looks like a number with a unit: {advice}")
+
     @cached_property
     def _mark(self) -> str:
         """The decimal mark, from the cells that can be read in only one way."""
         evidence, doubt = {}, None
+        # Semicolons come from the countries that write 1.500 for fifteen hundred.
+        suspect = "[.,]" if self.table.attrs.get("separator") == ";" or self._usual == "," else ","
         for name in self.table.columns:
             if is_numeric_dtype(self.table[name]) or not self._tidy(name)[0].str.contains("[.,]").any():
                 continue
@@ -74,22 +84,24 @@ class Cells:
                 for mark, only in ((".", point & ~comma), (",", comma & ~point)):
                     if only.any():
                         evidence[mark] = _place(name, cells[only])
-                if (either := point & comma & cells.str.contains(",")).any():
+                if (either := point & comma & cells.str.contains(suspect)).any():
                     doubt = _place(name, cells[either])
         if len(evidence) == 2:
             raise ValueError(
                 f"{evidence['.']} has a decimal point, but {evidence[',']} a decimal comma: use one"
             )
-        if doubt and not evidence:
+        if evidence or not doubt:
+            return next(iter(evidence), self._usual or ".")
+        if not self._usual:
             raise ValueError(
-                f"{doubt} could have a decimal comma or a thousands comma: say which with --decimal"
+                f"{doubt} could have a decimal mark or a thousands mark: say which with --decimal"
             )
-        return next(iter(evidence), ".")
+        return self._usual
 
     @property
     def known_mark(self) -> str | None:
-        """The decimal mark, if it has been needed yet."""
-        return vars(self).get("_mark")
+        """The decimal mark, if it was given or has been needed."""
+        return self._decimal or vars(self).get("_mark")
 
     def numbers(self, name: str, advice: str = "") -> pd.Series:
         """The column as floats, with NaN for gaps."""

@@ -102,6 +102,12 @@ def _read_csv(options: Namespace, expected: set[str]) -> pd.DataFrame:
         raise ValueError(f"{options.data} is empty")
     # Titles become blank lines, which keeps the line numbers in messages right.
     text = "\n" * -skip + text.split("\n", -skip)[-1]
+    # In a file of one column, a blank line is a gap.
+    header, *body = text.lstrip("\n").split("\n", 2)
+    lone = separator not in header
+    if body and body[0].endswith(separator) and body[0].count(separator) == header.count(separator) + 1:
+        # Rows end with a separator and the header does not.
+        text = text.replace(header, header + separator, 1)
     try:
         cells = pd.read_csv(
             io.StringIO(text),
@@ -109,6 +115,8 @@ def _read_csv(options: Namespace, expected: set[str]) -> pd.DataFrame:
             header=None,
             dtype=str,
             na_filter=False,
+            skip_blank_lines=not lone,
+            skiprows=-skip,
             skipinitialspace=separator != " ",
         )
     except pd.errors.ParserError as error:
@@ -117,7 +125,10 @@ def _read_csv(options: Namespace, expected: set[str]) -> pd.DataFrame:
     table = cells.iloc[1:].set_axis(cells.iloc[0].tolist(), axis="columns")
     if (table.iloc[:, -1] == "").any():
         _refuse_notes(text, separator, table.shape[1])
+    if '"' in text:
+        _refuse_swallowed_rows(table, separator)
     _refuse_totals(table)
+    table.attrs["separator"] = separator
     return table
 
 
@@ -150,6 +161,14 @@ def _refuse_notes(text: str, separator: str, width: int) -> None:
                 raise ValueError(
                     f"line {reader.line_num} has {len(row)} of {width} fields, like a note: remove it"
                 )
+
+
+def _refuse_swallowed_rows(table: pd.DataFrame, separator: str) -> None:
+    """Two stray quotation marks turn the rows between them into one cell."""
+    for _, column in table.items():
+        for cell in column[column.str.contains("\n", regex=False)]:
+            if cell.count(separator) == cell.count("\n") * (table.shape[1] - 1) > 0:
+                raise ValueError(f"a stray quotation mark joins several rows into the cell {cell[:60]!r}")
 
 
 def _refuse_totals(table: pd.DataFrame) -> None:

@@ -68,7 +68,9 @@ def _table(options: Namespace, header: dict[str, Any]) -> Any:
     if not (encoder and (header["notes"] or {}).get("named", True)):
         return _numeric_table(options, header)
     steps = {encoder["columns"][spec["column"]]: spec for step in encoder["steps"] for spec in step.values()}
-    cells = Cells(files.read_table(options, steps)[list(steps)], options.decimal)
+    cells = Cells(
+        files.read_table(options, steps)[list(steps)], options.decimal, (header["notes"] or {}).get("decimal")
+    )
     columns: list[tuple[str, Any]] = []
     for name, step in steps.items():
         known = [value for value, _ in step.get("categories", ())]
@@ -77,9 +79,8 @@ def _table(options: Namespace, header: dict[str, Any]) -> Any:
         if gaps := column.isna().sum():
             say(f"{name!r} has {gaps} gaps, which are treated as in the fit")
         if known and len(new := column[column.notna() & ~column.isin(known)]):
-            say(
-                f"{name!r} has {len(new)} values that the fit did not see: {files.listing(new.unique().tolist(), 5)}"
-            )
+            examples = files.listing(new.unique().tolist(), 5)
+            say(f"{name!r} has {len(new)} values that the fit did not see: {examples}")
         columns.append((name, column.where(column.notna(), None).tolist() if text else column.to_numpy()))
     return columns
 
@@ -92,8 +93,11 @@ def _numeric_table(options: Namespace, header: dict[str, Any]) -> Any:
         raise ValueError(
             f"the model has no column names, so the file needs exactly its {_width(header)} columns"
         )
-    if not header["feature_names"] and pd.to_numeric(pd.Series(names), errors="coerce").notna().all():
-        if names != [str(j) for j in range(len(names))]:
-            raise ValueError(f"{options.data} starts with numbers: add a header row")
+    # A data frame without names is written with the header 0, 1, 2, …
+    counted = names == [str(j) for j in range(len(names))]
+    if not (
+        header["feature_names"] or counted or pd.to_numeric(pd.Series(names), errors="coerce").isna().any()
+    ):
+        raise ValueError(f"{options.data} starts with numbers: add a header row")
     cells = Cells(table[names], options.decimal)
     return _bridge.matrix(np.column_stack([cells.numbers(name) for name in names]))

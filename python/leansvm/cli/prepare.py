@@ -58,14 +58,23 @@ def _from_table(options: Namespace) -> Prepared:
     table = table.drop(columns=[name for name in options.ignore if name != options.target])
     cells = Cells(table, options.decimal)
     numeric = options.target not in options.text and cells.is_numeric(options.target)
-    words = cells.text(options.target)
-    # Truth values are numbers as features, but as labels they keep their spelling.
-    numeric = numeric and not words.dropna().str.lower().isin(["true", "false"]).all()
+    # With --text only an empty label is a gap, so that "NA" can be a class.
+    words = (
+        cells.text(options.target, ("",)) if options.target in options.text else cells.text(options.target)
+    )
+    if not numeric and options.target not in options.text:
+        cells.refuse_units(options.target)
+    # Truth values and codes such as 01 are numbers as features, but as labels they keep their spelling.
+    numeric = numeric and not words.dropna().str.lower().str.fullmatch(r"true|false|0\d+").any()
     advice = f". For class labels, add --text {options.target!r}"
     target = cells.numbers(options.target, advice) if numeric or options.task == "regression" else words
     if target.isna().any():
         say(f"left out {target.isna().sum()} of {len(target)} rows that have no {options.target!r}")
-        cells, target = Cells(table[target.notna()], options.decimal or cells.known_mark), target.dropna()
+        if not numeric and len(
+            spelled := set(table[options.target][target.isna()].dropna().str.strip()) - {""}
+        ):
+            say(f"if {files.listing(sorted(spelled))} is a class, add --text {options.target!r}")
+        cells, target = Cells(table[target.notna()], cells.known_mark), target.dropna()
     if len(target) < 2:
         raise ValueError(f"{options.data} has {len(target)} rows with a target, and a fit needs at least 2")
     X = _features(cells, [name for name in table.columns if name != options.target], options.text)
@@ -83,7 +92,7 @@ def _from_table(options: Namespace) -> Prepared:
         if target.dtype == object
         else _numeric_target(target.to_numpy(), options.task)
     )
-    return Prepared(X, y, classify, encoder, {"target": options.target})
+    return Prepared(X, y, classify, encoder, {"target": options.target, "decimal": cells.known_mark})
 
 
 def _features(cells: Cells, names: list[str], text: list[str]) -> pd.DataFrame:
@@ -93,6 +102,8 @@ def _features(cells: Cells, names: list[str], text: list[str]) -> pd.DataFrame:
         column = (
             cells.numbers(name, f". For categories, add --text {name!r}") if numeric else cells.text(name)
         )
+        if not numeric and name not in text:
+            cells.refuse_units(name)
         if column.isna().all():
             say(f"left out the column {name!r}, which is empty")
         elif not numeric and name not in text and column.nunique() > max(0.9 * column.count(), 10):
@@ -100,9 +111,8 @@ def _features(cells: Cells, names: list[str], text: list[str]) -> pd.DataFrame:
         else:
             columns[name] = column
             if gaps := column.isna().sum():
-                say(
-                    f"{name!r} has {gaps} gaps, which {'take its median' if numeric else 'are a category of their own'}"
-                )
+                treatment = "take its median" if numeric else "are a category of their own"
+                say(f"{name!r} has {gaps} gaps, which {treatment}")
     if not columns:
         raise ValueError("no column is left to predict from")
     return pd.DataFrame(columns)

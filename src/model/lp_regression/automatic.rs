@@ -18,9 +18,10 @@ const LANDMARKS: usize = 192;
 /// A column tends to enter once its row's cost times its own unexplained part passes this.
 const ENTRY: f64 = 2.0;
 
-/// Under a quarter of the distinct rows, and under 2,000.
+/// Under a quarter of the distinct rows and under 2,000, but enough for a small table or a few
+/// categories, which a quarter would reduce to a constant.
 pub(super) fn most_terms(distinct: usize) -> usize {
-    distinct.div_ceil(4).min(2000) - 1
+    distinct.div_ceil(4).clamp(25, 2000) - 1
 }
 
 /// Solves a problem that was made with `FIRST_COST`, and leaves it at the chosen C.

@@ -3,7 +3,7 @@
 //! intercept, basis, constant width, other widths.
 
 use ndarray::Array2;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Job, Loss};
 use crate::error::Result;
@@ -26,7 +26,7 @@ pub(super) struct Formulation<'a> {
     /// For each row of the problem, its target and its total weight.
     pub targets: Vec<f64>,
     weights: Vec<f64>,
-    /// The number of distinct rows of X.
+    /// The number of distinct pairs of features and target.
     pub distinct: usize,
     /// The problem's targets are (y − shift) / scale.
     shift: f64,
@@ -66,7 +66,8 @@ impl<'a> Formulation<'a> {
             place
         };
         let places: Vec<usize> = training.rows.iter().zip(&originals).map(place).collect();
-        let distinct = training.rows.iter().zip(&originals).filter(|(row, original)| row == original).count();
+        let pairs = training.rows.iter().zip(&originals).map(|(&row, original)| (original, y[row].to_bits()));
+        let distinct = pairs.collect::<FxHashSet<_>>().len();
         let targets = gather(y, &rows);
         let (shift, typical) = spread(&targets, &weights);
         let largest = targets.iter().fold(0.0, |largest: f64, y| largest.max((y - shift).abs()));
