@@ -46,7 +46,7 @@ def cells(row: Result) -> list[str]:
 
     excess = (
         f"{(ours['objective'] - peer['objective']) / abs(peer['objective']):+.0e}"
-        if "objective" in peer
+        if "objective" in peer and "objective" in ours
         else ""
     )
     job = row["job"] + ("" if ours.get("status", "optimal") == "optimal" else f" ({ours['status']})")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sized
+from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product, repeat
 from numbers import Real
@@ -194,7 +194,7 @@ class NuLPRCV(TubeMixin, LinearProgramme):
 
 
 def _grid(name: str, given: Any, default: Iterable[Any]) -> list[Any]:
-    if given is not None and (isinstance(given, str) or not isinstance(given, Sized) or not len(given)):
+    if given is not None and (isinstance(given, str) or not isinstance(given, Collection) or not len(given)):
         raise ValueError(f"{name} must be None or a sequence of values, got {given!r}")
     if name == "Cs" and given is not None and not all(isinstance(C, Real) for C in given):
         raise ValueError(f"Cs must hold numbers, got {given!r}")
