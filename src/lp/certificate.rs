@@ -11,8 +11,8 @@ use crate::status::Status;
 /// The gap is relative to the objective, or to this fraction of Σ c if that is more. The targets
 /// are of order 1, so a smaller objective is lost in the rounding of the residuals.
 const GAP_FLOOR: f64 = 1e-7;
-/// An unpenalised column's price must be 0 to within this fraction of Σ z.
-const BALANCED: f64 = 1e-11;
+/// An unpenalised column's price must be 0 to within this fraction of Σ |β|.
+const BALANCED: f64 = 1e-9;
 
 /// The best bounds so far.
 pub(super) struct Certificate {
@@ -53,7 +53,7 @@ impl Certificate {
     pub(super) fn offer_dual(&mut self, operator: &Operator, multipliers: &[f64]) -> Result<Vec<Ratio>> {
         let problem = operator.problem;
         let ratios = self.prices.all(operator, multipliers)?;
-        let (mut excess, total) = (worst(&ratios), multipliers.iter().sum::<f64>());
+        let (mut excess, total) = (worst(&ratios), problem.net(multipliers).map(f64::abs).sum::<f64>());
         for (price, &penalty) in operator.extra_prices(multipliers).into_iter().zip(&problem.penalties) {
             if penalty > 0.0 {
                 excess = excess.max(price.abs() / penalty);

@@ -148,7 +148,11 @@ impl Smoothed {
                     .map(|((theta, step), penalty)| penalty * step * (theta + length * step).signum())
                     .sum::<f64>()
         };
-        if slope(1.0 - 1e-9) <= 0.3 * slope(1e-9).abs() {
+        // The slope rises, so a negative sum at the ends of the quarters proves a net descent.
+        let last = slope(1.0 - 1e-9);
+        if last <= 0.0
+            || (last <= 0.3 * slope(1e-9).abs() && last + slope(0.75) + slope(0.5) + slope(0.25) < 0.0)
+        {
             return 1.0;
         }
         let (mut short, mut long) = (0.0, 1.0);
