@@ -14,7 +14,6 @@ use crate::status::Stage;
 const MOST_ROUNDS: usize = 80;
 /// Rounds without a lower objective after which pivots do better.
 const MOST_IDLE_ROUNDS: usize = 6;
-/// Rounds that neither settle nor lower the objective by much.
 /// Newton steps square the condition number, and stop settling long before pivots stop working.
 const MOST_UNSETTLED_ROUNDS: usize = 3;
 const FIRST_COLUMNS: usize = 30;
@@ -60,7 +59,7 @@ pub(super) fn scout(
         let outcome = state.minimise(operator, log, (SETTLED * violation).max(2.0 * PRICE_ACCURACY))?;
         let terms = problem.terms(&state.point);
         let objective = problem.objective(&state.point, &state.slack);
-        unsettled += usize::from(!outcome.settled && objective > 0.995 * best);
+        unsettled += usize::from(!outcome.settled);
         (best, idle) = if objective < best * (1.0 - 1e-6) { (objective, 0) } else { (best, idle + 1) };
         if log.limit().is_some() || idle >= MOST_IDLE_ROUNDS || unsettled > MOST_UNSETTLED_ROUNDS {
             break;
