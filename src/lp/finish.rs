@@ -134,13 +134,11 @@ fn is_interior(problem: &Problem, point: &Point, side: usize) -> bool {
 /// The columns in use, those of `before`, and those that violate the dual or nearly do.
 fn choose_columns(operator: &Operator, from: &Point, ratios: &[Ratio], before: &[usize]) -> Result<Point> {
     let (problem, mut chosen) = (operator.problem, vec![false; operator.problem.penalties.len()]);
-    let used: Vec<usize> =
-        (0..from.columns.len()).filter(|&k| k < problem.extras.len() || from.values[k] != 0.0).collect();
-    let (mut columns, mut values) = (gather(&from.columns, &used), gather(&from.values, &used));
+    let (mut columns, mut values) = problem.in_use(from);
+    let count = 60 + columns.len() / 3;
     columns.iter().for_each(|&j| chosen[j] = true);
     columns.extend(before.iter().filter(|&&j| !std::mem::replace(&mut chosen[j], true)));
     let others: Vec<Ratio> = ratios.iter().copied().filter(|(j, _)| !chosen[*j]).collect();
-    let count = 60 + used.len() / 3;
     let mut newcomers = promising(operator, &others, 1.0, count)?;
     let near = others.iter().filter(|(_, ratio)| (1.0 - NEARLY_BINDING..=1.0).contains(&ratio.abs()));
     newcomers.extend(smallest(near.map(|(j, ratio)| (-ratio.abs(), *j)), count - newcomers.len()));

@@ -82,6 +82,12 @@ impl Problem<'_> {
         point.values[self.extras.len()..].iter().filter(|value| **value != 0.0).count()
     }
 
+    /// The columns and values of the extras, and of the kernel columns that are not zero.
+    pub(super) fn in_use(&self, point: &Point) -> (Vec<usize>, Vec<f64>) {
+        let all = point.columns.iter().copied().zip(point.values.iter().copied());
+        all.filter(|&(column, value)| column < self.extras.len() || value != 0.0).unzip()
+    }
+
     pub(super) fn mean_cost(&self) -> f64 {
         self.costs.iter().sum::<f64>() / self.sides() as f64
     }

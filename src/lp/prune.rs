@@ -16,9 +16,7 @@ const ROWS_AT_A_TIME: usize = 2048;
 /// Restricts the problem's centres to `budget` of those that `point` uses, and returns a start.
 pub(crate) fn prune(run: &Run, problem: &mut Problem, point: Point, budget: usize) -> Result<Point> {
     let extras = problem.extras.len();
-    let used: Vec<usize> =
-        (0..point.columns.len()).filter(|&k| k < extras || point.values[k] != 0.0).collect();
-    let (columns, mut values) = (gather(&point.columns, &used), gather(&point.values, &used));
+    let (columns, mut values) = problem.in_use(&point);
     let mut gram = Tableau::new(run, gram(&Operator::new(run, problem), &columns)?)?;
     // Exchanging every variable of the fit turns G into G⁻¹, and exchanging one back removes it.
     for j in (0..columns.len()).filter(|&j| j >= extras || !problem.extras[j].widens) {
