@@ -24,32 +24,30 @@
 #![warn(missing_docs)]
 #![forbid(unsafe_code)]
 
-mod context;
-mod error;
+mod data;
+mod fit;
+mod io;
 mod kernel;
 mod linalg;
-mod lp;
-mod model;
+mod predictor;
 #[cfg(feature = "python")]
 mod python;
-mod qp;
-mod status;
-mod threads;
+mod runtime;
+mod solve;
 
-pub use context::Context;
-pub use error::{Error, Result};
-pub use kernel::{Callable, Csr, Gamma, Input, Kernel, KernelKind, Points};
-pub use linalg::Real;
-pub use lp::{Method, form_and_factor_kkt};
-pub use model::{
-    Basis, Calibration, Category, ClassWeight, Classifier, Cost, Encoder, Estimator, FitOptions, HullBounds,
-    HullDistance, HullSolver, Label, Labels, Lpr, Model, NearestPointSvc, NearestPoints, NuLpr, NuSvc, NuSvr,
-    OneClassSvm, QuantileLpr, Query, Regressor, Report, Scaling, Step, Svc, Svr, Table, Tube, Values,
-    Warning,
+pub use data::{Callable, ClassWeight, Csr, Input, Label, Labels, Points};
+pub use fit::{
+    Calibration, Classifier, Cost, Estimator, FitOptions, HullBounds, HullDistance, HullSolver, Lpr, Model,
+    NearestPointSvc, NearestPoints, NuLpr, NuSvc, NuSvr, OneClassSvm, QuantileLpr, Regressor, Report, Svc,
+    Svr, Warning,
 };
+pub use kernel::{Gamma, Kernel, KernelKind};
+pub use linalg::Real;
 pub use ndarray;
-pub use status::{Progress, Stage, Status};
-pub use threads::default_threads;
+pub use predictor::{Basis, Category, Encoder, Query, Scaling, Step, Table, Tube, Values};
+pub use runtime::error::{Error, Result};
+pub use runtime::{Context, Progress, Stage, Status, default_threads};
+pub use solve::lp::{Method, form_and_factor_kkt};
 
 /// Runs the examples in the manual's Rust page.
 #[cfg(doctest)]

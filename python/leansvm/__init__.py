@@ -8,17 +8,17 @@ from ._core import NotSeparableError, __version__
 if TYPE_CHECKING:
     from . import plot as plot
     from . import reference as reference
-    from ._classifiers import SVC, NearestPointSVC, NuSVC
-    from ._encoder import Encoder
-    from ._files import load, save
+    from ._estimators.classifiers import SVC, NearestPointSVC, NuSVC
+    from ._estimators.encoder import Encoder
+    from ._estimators.intervals import IntervalRegressor
+    from ._estimators.lp import LPR, NuLPR, QuantileLPR
+    from ._estimators.search import NuLPRCV
+    from ._estimators.svr import SVR, NuSVR, OneClassSVM
+    from ._export.onnx import to_onnx
     from ._hull import HullDistance, hull_distance
-    from ._intervals import IntervalRegressor
+    from ._io.files import load, save
     from ._kernels import kernel_matrix
-    from ._lp import LPR, NuLPR, QuantileLPR
     from ._noise import optimal_nu
-    from ._onnx import to_onnx
-    from ._search import NuLPRCV
-    from ._svr import SVR, NuSVR, OneClassSVM
 
 __all__ = [
     "LPR",
@@ -46,17 +46,17 @@ __all__ = [
 
 # Names are imported on first use, because scikit-learn takes most of a second to import.
 _MODULES = {
-    "_classifiers": ("SVC", "NearestPointSVC", "NuSVC"),
-    "_encoder": ("Encoder",),
-    "_files": ("load", "save"),
+    "_estimators.classifiers": ("SVC", "NearestPointSVC", "NuSVC"),
+    "_estimators.encoder": ("Encoder",),
+    "_io.files": ("load", "save"),
     "_hull": ("HullDistance", "hull_distance"),
-    "_intervals": ("IntervalRegressor",),
+    "_estimators.intervals": ("IntervalRegressor",),
     "_kernels": ("kernel_matrix",),
-    "_lp": ("LPR", "NuLPR", "QuantileLPR"),
+    "_estimators.lp": ("LPR", "NuLPR", "QuantileLPR"),
     "_noise": ("optimal_nu",),
-    "_onnx": ("to_onnx",),
-    "_search": ("NuLPRCV",),
-    "_svr": ("SVR", "NuSVR", "OneClassSVM"),
+    "_export.onnx": ("to_onnx",),
+    "_estimators.search": ("NuLPRCV",),
+    "_estimators.svr": ("SVR", "NuSVR", "OneClassSVM"),
 }
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from . import _bridge, _core
 from ._bridge import Array, KernelFunction
-from ._record import printer, warn
+from ._bridge.record import printer, warn
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ use fearless_simd::{Level, dispatch, prelude::*};
 
 use crate::linalg::{Lanes, Real};
 
-/// Targets are packed as [strip][feature][STRIP] and fill the lanes of vectors.
+/// PackedRows are packed as [strip][feature][STRIP] and fill the lanes of vectors.
 pub(super) const STRIP: usize = 64;
 /// Centres are packed as [group][feature][GROUP] and are broadcast.
 pub(super) const GROUP: usize = 6;

@@ -1,11 +1,9 @@
 //! The kernel engine. Solvers and models see data only through a [`Source`]: blocks of the kernel
 //! matrix, and products with it that never store it.
 
-mod csr;
 mod dense;
-mod frame;
 mod function;
-mod input;
+mod layout;
 mod math;
 mod params;
 mod source;
@@ -15,10 +13,8 @@ mod tail;
 mod tests;
 mod tiles;
 
-pub use csr::Csr;
-pub(crate) use frame::Frame;
 pub(crate) use function::Function;
-pub use input::{Callable, Input, Points};
+pub(crate) use layout::Layout;
 pub use params::{Gamma, Kernel, KernelKind};
-pub(crate) use source::{Centres, Source, Targets};
+pub(crate) use source::{Centres, PackedRows, Source};
 pub(crate) use store::Store;

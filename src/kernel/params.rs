@@ -3,10 +3,11 @@
 use ndarray::{Array1, Array2, ArrayView1};
 use serde::{Deserialize, Serialize};
 
-use super::{Function, Input, Source};
-use crate::context::{Context, Run};
-use crate::error::{Result, invalid, require, require_finite, require_non_negative};
+use super::{Function, Source};
+use crate::data::Input;
 use crate::linalg::{Real, dot};
+use crate::runtime::error::{Result, invalid, require, require_finite, require_non_negative};
+use crate::runtime::{Context, Runtime};
 
 /// The family of a kernel.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,21 +98,26 @@ impl Kernel {
         z: impl Into<Input<'a>>,
         context: &Context,
     ) -> Result<Array2<T>> {
-        let (x, z, run) = (x.into(), z.into(), &Run::start(context)?);
-        let source = self.source(run, x, z, true)?;
-        run.reserve::<T>("the kernel matrix", x.rows(), z.rows())?;
+        let (x, z, runtime) = (x.into(), z.into(), &Runtime::start(context)?);
+        let source = self.source(runtime, x, z, true)?;
+        runtime.reserve::<T>("the kernel matrix", x.rows(), z.rows())?;
         let (rows, columns): (Vec<_>, Vec<_>) = ((0..x.rows()).collect(), (0..z.rows()).collect());
         let mut matrix = Array2::<T>::default((x.rows(), z.rows()));
         let out = matrix.rows_mut().into_iter().filter_map(|row| row.into_slice()).collect();
         if T::SINGLE && !single_suffices(&source, &rows) {
             source.block_as::<f64, T>(
-                run,
-                &source.targets(run, &columns)?,
-                &source.centres(run, &rows)?,
+                runtime,
+                &source.targets(runtime, &columns)?,
+                &source.centres(runtime, &rows)?,
                 out,
             )?;
         } else {
-            source.block::<T>(run, &source.targets(run, &columns)?, &source.centres(run, &rows)?, out)?;
+            source.block::<T>(
+                runtime,
+                &source.targets(runtime, &columns)?,
+                &source.centres(runtime, &rows)?,
+                out,
+            )?;
         }
         if !matches!(self.kind, KernelKind::Rbf | KernelKind::PowerExponential) {
             check_magnitude(matrix.iter().map(|value| value.wide()))?;
@@ -128,25 +134,35 @@ impl Kernel {
         v: ArrayView1<f64>,
         context: &Context,
     ) -> Result<Array1<f64>> {
-        let (x, z, v, run) = (x.into(), z.into(), v.to_vec(), &Run::start(context)?);
+        let (x, z, v, runtime) = (x.into(), z.into(), v.to_vec(), &Runtime::start(context)?);
         require(v.len() == z.rows(), "v", &format!("{} long, as Y is", z.rows()), v.len())?;
         require_finite("v", v.iter().copied())?;
-        let source = self.source(run, x, z, false)?;
+        let source = self.source(runtime, x, z, false)?;
         let (rows, columns): (Vec<_>, Vec<_>) = ((0..x.rows()).collect(), (0..z.rows()).collect());
         let sums = if T::SINGLE && single_suffices(&source, &columns) {
-            source.product::<f32>(run, &rows, &columns, &v)?
+            source.product::<f32>(runtime, &rows, &columns, &v)?
         } else {
-            source.product::<f64>(run, &rows, &columns, &v)?
+            source.product::<f64>(runtime, &rows, &columns, &v)?
         };
         check_magnitude(sums.iter().copied())?;
         Ok(sums.into())
     }
 
     /// The source with `x` as its targets or, if `transposed`, as its centres.
-    fn source<'a>(&self, run: &Run, x: Input<'a>, z: Input<'a>, transposed: bool) -> Result<Source<'a>> {
+    fn source<'a>(
+        &self,
+        runtime: &Runtime,
+        x: Input<'a>,
+        z: Input<'a>,
+        transposed: bool,
+    ) -> Result<Source<'a>> {
         self.check_pair((x, "X"), (z, "Y"))?;
         let (_, function) = self.resolve(z, &vec![1.0; z.rows()])?;
-        if transposed { Source::between(run, function, z, x) } else { Source::between(run, function, x, z) }
+        if transposed {
+            Source::between(runtime, function, z, x)
+        } else {
+            Source::between(runtime, function, x, z)
+        }
     }
 
     /// Checks that the kernel can compare two named sets of rows.

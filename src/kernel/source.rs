@@ -8,10 +8,11 @@ use ndarray::ArrayView2;
 
 use super::dense::{self, GROUP, STRIP};
 use super::tail::{Postings, Tail};
-use super::{Frame, Function, Input};
-use crate::context::Run;
-use crate::error::{Result, invalid};
+use super::{Function, Layout};
+use crate::data::Input;
 use crate::linalg::{Aligned, Real, aligned, level};
+use crate::runtime::Runtime;
+use crate::runtime::error::{Result, invalid};
 
 /// Sparse targets are indexed in panels of at least this many, and in at most `MOST_PANELS`.
 const LEAST_PANEL: usize = 1024;
@@ -25,14 +26,14 @@ pub(crate) struct Source<'a> {
 
 #[derive(Clone)]
 pub(super) enum Origin<'a> {
-    Features { frame: Arc<Frame>, targets: Input<'a>, centres: Input<'a> },
+    Features { layout: Arc<Layout>, targets: Input<'a>, centres: Input<'a> },
     Matrix { entries: Input<'a>, transposed: bool, magnitude: f64 },
 }
 
 /// Rows of K, prepared to fill the lanes of vectors.
-pub(crate) struct Targets<T> {
+pub(crate) struct PackedRows<T> {
     pub(crate) index: Vec<usize>,
-    /// Targets in a tile.
+    /// PackedRows in a tile.
     pub(super) panel: usize,
     packed: Aligned<T>,
     postings: Vec<Postings<T>>,
@@ -47,9 +48,9 @@ pub(crate) struct Centres<T> {
 
 impl<'a> Source<'a> {
     /// The square matrix of a training set whose largest row norm is `norm`.
-    pub(crate) fn square(run: &Run, function: Function, x: Input<'a>, norm: f64) -> Result<Self> {
+    pub(crate) fn square(runtime: &Runtime, function: Function, x: Input<'a>, norm: f64) -> Result<Self> {
         if function != Function::Given {
-            return Self::between(run, function, x, x);
+            return Self::between(runtime, function, x, x);
         }
         if x.rows() != x.columns() {
             let shape = format!(
@@ -63,21 +64,21 @@ impl<'a> Source<'a> {
     }
 
     pub(crate) fn between(
-        run: &Run,
+        runtime: &Runtime,
         function: Function,
         targets: Input<'a>,
         centres: Input<'a>,
     ) -> Result<Self> {
-        run.check()?;
-        Self::in_frame(Arc::new(Frame::new(function, centres)?), targets, centres)
+        runtime.check()?;
+        Self::in_layout(Arc::new(Layout::new(function, centres)?), targets, centres)
     }
 
-    /// As [`Self::between`], with the frame that was made for `centres`.
-    pub(crate) fn in_frame(frame: Arc<Frame>, targets: Input<'a>, centres: Input<'a>) -> Result<Self> {
+    /// As [`Self::between`], with the layout that was made for `centres`.
+    pub(crate) fn in_layout(layout: Arc<Layout>, targets: Input<'a>, centres: Input<'a>) -> Result<Self> {
         if matches!(targets, Input::Callable(_)) || matches!(centres, Input::Callable(_)) {
             return Err(invalid("kernel", "must be precomputed when X is a callable"));
         }
-        Ok(Self { origin: Origin::Features { frame, targets, centres }, level: level() })
+        Ok(Self { origin: Origin::Features { layout, targets, centres }, level: level() })
     }
 
     /// A stored or callable matrix. No entry is larger than `magnitude`, if that is known.
@@ -106,9 +107,9 @@ impl<'a> Source<'a> {
         source
     }
 
-    pub(super) fn frame(&self) -> Option<&Frame> {
+    pub(super) fn layout(&self) -> Option<&Layout> {
         match &self.origin {
-            Origin::Features { frame, .. } => Some(frame),
+            Origin::Features { layout, .. } => Some(layout),
             Origin::Matrix { .. } => None,
         }
     }
@@ -119,46 +120,46 @@ impl<'a> Source<'a> {
 
     /// Whether a product costs much less than its entries would.
     pub(super) fn collapses(&self) -> bool {
-        let linear = |frame: &Frame| frame.function.balanced() == Function::CentredLinear;
-        self.frame().is_some_and(|frame| linear(frame) && !frame.has_tail())
+        let linear = |layout: &Layout| layout.function.balanced() == Function::CentredLinear;
+        self.layout().is_some_and(|layout| linear(layout) && !layout.has_tail())
     }
 
     /// A bound on the entries, or 0 if none is known.
     pub(crate) fn magnitude(&self) -> f64 {
         match &self.origin {
-            Origin::Features { frame, .. } => frame.magnitude(),
+            Origin::Features { layout, .. } => layout.magnitude(),
             Origin::Matrix { magnitude, .. } => *magnitude,
         }
     }
 
     /// One core's rough time for an entry.
     pub(crate) fn nanoseconds<T: Real>(&self) -> f64 {
-        self.frame().map_or(if self.is_callable() { 20.0 } else { 1.0 }, Frame::nanoseconds::<T>)
+        self.layout().map_or(if self.is_callable() { 20.0 } else { 1.0 }, Layout::nanoseconds::<T>)
     }
 
     /// For each of the centres `index`, a bound on the rounding errors of its entries.
     pub(crate) fn noise<T: Real>(&self, index: &[usize]) -> Vec<f64> {
-        match self.frame() {
-            Some(frame) => index.iter().map(|&i| frame.noise::<T>(i)).collect(),
+        match self.layout() {
+            Some(layout) => index.iter().map(|&i| layout.noise::<T>(i)).collect(),
             None => vec![if T::SINGLE { f64::INFINITY } else { 0.0 }; index.len()],
         }
     }
 
-    pub(crate) fn targets<T: Real>(&self, run: &Run, index: &[usize]) -> Result<Targets<T>> {
+    pub(crate) fn targets<T: Real>(&self, runtime: &Runtime, index: &[usize]) -> Result<PackedRows<T>> {
         let mut prepared =
-            Targets { index: index.to_vec(), panel: STRIP, packed: aligned(0), postings: Vec::new() };
+            PackedRows { index: index.to_vec(), panel: STRIP, packed: aligned(0), postings: Vec::new() };
         match &self.origin {
-            Origin::Features { frame, targets, .. } => {
-                prepared.packed = frame.pack::<T, STRIP>(run, *targets, index)?;
-                if frame.has_tail() {
+            Origin::Features { layout, targets, .. } => {
+                prepared.packed = layout.pack::<T, STRIP>(runtime, *targets, index)?;
+                if layout.has_tail() {
                     let panels = (index.len() / LEAST_PANEL).clamp(1, MOST_PANELS);
                     let panels = if panels > 1 { panels.next_multiple_of(2) } else { 1 };
-                    run.reserve::<u32>("the index of sparse features", panels, frame.tail_features)?;
+                    runtime.reserve::<u32>("the index of sparse features", panels, layout.tail_features)?;
                     prepared.panel = index.len().max(1).div_ceil(panels).next_multiple_of(STRIP);
                     let mut postings: Vec<_> = index.chunks(prepared.panel).map(|_| None).collect();
                     let tasks = postings.iter_mut().zip(index.chunks(prepared.panel));
-                    run.each(tasks, index.len() as f64 * 500.0, |(postings, index)| {
-                        *postings = frame.tail(*targets, index).map(Postings::new);
+                    runtime.each(tasks, index.len() as f64 * 500.0, |(postings, index)| {
+                        *postings = layout.tail(*targets, index).map(Postings::new);
                         Ok(())
                     })?;
                     prepared.postings = postings.into_iter().flatten().collect();
@@ -169,10 +170,10 @@ impl<'a> Source<'a> {
         Ok(prepared)
     }
 
-    pub(crate) fn centres<T: Real>(&self, run: &Run, index: &[usize]) -> Result<Centres<T>> {
+    pub(crate) fn centres<T: Real>(&self, runtime: &Runtime, index: &[usize]) -> Result<Centres<T>> {
         let (packed, tail) = match &self.origin {
-            Origin::Features { frame, centres, .. } => {
-                (frame.pack::<T, GROUP>(run, *centres, index)?, frame.tail(*centres, index))
+            Origin::Features { layout, centres, .. } => {
+                (layout.pack::<T, GROUP>(runtime, *centres, index)?, layout.tail(*centres, index))
             }
             Origin::Matrix { .. } => (aligned(0), None),
         };
@@ -181,8 +182,8 @@ impl<'a> Source<'a> {
 
     /// Centres in a tile: few enough that it stays in cache, or many for a callable.
     pub(super) fn tile_height(&self) -> usize {
-        match self.frame() {
-            Some(frame) if frame.has_tail() => 4 * GROUP,
+        match self.layout() {
+            Some(layout) if layout.has_tail() => 4 * GROUP,
             _ if self.is_callable() => 128 * GROUP,
             _ => 8 * GROUP,
         }
@@ -192,7 +193,7 @@ impl<'a> Source<'a> {
     /// targets from `left`. Rows and lanes past the last centre and target are padding.
     pub(super) fn fill<T: Real>(
         &self,
-        (targets, left): (&Targets<T>, usize),
+        (targets, left): (&PackedRows<T>, usize),
         (centres, top): (&Centres<T>, usize),
         tile: &mut [T],
         width: usize,
@@ -201,22 +202,22 @@ impl<'a> Source<'a> {
         let down = &centres.index[top..centres.index.len().min(top + tile.len() / width)];
         let (entries, transposed) = match &self.origin {
             Origin::Matrix { entries, transposed, .. } => (*entries, *transposed),
-            Origin::Features { frame, .. } => {
-                let depth = frame.depth();
+            Origin::Features { layout, .. } => {
+                let depth = layout.depth();
                 let packed = (&targets.packed[left * depth..], &centres.packed[top * depth..]);
-                dense::fill(self.level, frame.direct, depth, packed, tile, width);
+                dense::fill(self.level, layout.direct, depth, packed, tile, width);
                 let tile = &mut tile[..down.len() * width];
                 if let Some(tail) = &centres.tail {
                     let postings = &targets.postings[left / targets.panel];
                     for (c, row) in tile.chunks_exact_mut(width).enumerate() {
-                        if frame.function.is_distance() {
-                            postings.add_distances(tail, top + c, frame.direct, row);
+                        if layout.function.is_distance() {
+                            postings.add_distances(tail, top + c, layout.direct, row);
                         } else {
                             postings.add_dots(tail, top + c, 1.0, row);
                         }
                     }
                 }
-                frame.function.apply(self.level, tile);
+                layout.function.apply(self.level, tile);
                 return Ok(());
             }
         };

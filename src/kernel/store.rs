@@ -3,20 +3,20 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Source, Targets};
-use crate::context::Run;
-use crate::error::Result;
+use super::{PackedRows, Source};
 use crate::linalg::{Aligned, Real, aligned, axpy};
+use crate::runtime::Runtime;
+use crate::runtime::error::Result;
 
 /// Reading a stored entry takes about this long, and storing one on a fresh page this long.
 const READ_NANOSECONDS: f64 = 0.3;
 const WRITE_NANOSECONDS: f64 = 4.0;
-/// Targets in a task, whose sums stay in the first-level cache.
+/// PackedRows in a task, whose sums stay in the first-level cache.
 const SPAN: usize = 2048;
 
 pub(crate) struct Store<'s, T> {
     source: &'s Source<'s>,
-    targets: Targets<T>,
+    targets: PackedRows<T>,
     columns: FxHashMap<usize, Aligned<T>>,
     /// For each centre that is not stored, the time an entry that storing it would have saved.
     regrets: FxHashMap<usize, f64>,
@@ -25,11 +25,16 @@ pub(crate) struct Store<'s, T> {
 
 impl<'s, T: Real> Store<'s, T> {
     /// A store that keeps up to `bytes` of its own accord.
-    pub(crate) fn new(run: &Run, source: &'s Source<'s>, targets: &[usize], bytes: usize) -> Result<Self> {
-        let bytes = bytes.min(run.memory_limit());
+    pub(crate) fn new(
+        runtime: &Runtime,
+        source: &'s Source<'s>,
+        targets: &[usize],
+        bytes: usize,
+    ) -> Result<Self> {
+        let bytes = bytes.min(runtime.memory_limit());
         Ok(Self {
             source,
-            targets: source.targets(run, targets)?,
+            targets: source.targets(runtime, targets)?,
             columns: Default::default(),
             regrets: Default::default(),
             bytes,
@@ -50,13 +55,13 @@ impl<'s, T: Real> Store<'s, T> {
     }
 
     /// Stores those of these distinct centres that are missing, whether or not there is room.
-    pub(crate) fn fetch(&mut self, run: &Run, centres: &[usize]) -> Result<()> {
+    pub(crate) fn fetch(&mut self, runtime: &Runtime, centres: &[usize]) -> Result<()> {
         let missing: Vec<usize> =
             centres.iter().copied().filter(|centre| !self.columns.contains_key(centre)).collect();
-        run.reserve::<T>("stored columns of the kernel matrix", missing.len(), self.padded())?;
+        runtime.reserve::<T>("stored columns of the kernel matrix", missing.len(), self.padded())?;
         let mut columns: Vec<Aligned<T>> = missing.iter().map(|_| aligned(self.padded())).collect();
         let out = columns.iter_mut().map(|column| &mut **column).collect();
-        self.source.block(run, &self.targets, &self.source.centres(run, &missing)?, out)?;
+        self.source.block(runtime, &self.targets, &self.source.centres(runtime, &missing)?, out)?;
         self.columns.extend(missing.into_iter().zip(columns));
         Ok(())
     }
@@ -69,12 +74,17 @@ impl<'s, T: Real> Store<'s, T> {
     }
 
     /// Keeps only the targets at the ascending `places`, and the centres that pass `keep`.
-    pub(crate) fn narrow(&mut self, run: &Run, places: &[usize], keep: impl Fn(usize) -> bool) -> Result<()> {
-        self.targets = self.source.targets(run, &crate::linalg::gather(&self.targets.index, places))?;
+    pub(crate) fn narrow(
+        &mut self,
+        runtime: &Runtime,
+        places: &[usize],
+        keep: impl Fn(usize) -> bool,
+    ) -> Result<()> {
+        self.targets = self.source.targets(runtime, &crate::linalg::gather(&self.targets.index, places))?;
         let (padded, dear) = (self.padded(), self.source.nanoseconds::<T>() > WRITE_NANOSECONDS / 4.0);
         self.columns.retain(|&centre, _| dear && keep(centre));
         let nanoseconds = (self.columns.len() * places.len()) as f64;
-        run.each(self.columns.values_mut(), nanoseconds, |column| {
+        runtime.each(self.columns.values_mut(), nanoseconds, |column| {
             let mut narrow = aligned(padded);
             narrow.iter_mut().zip(places).for_each(|(out, &place)| *out = column[place]);
             *column = narrow;
@@ -85,7 +95,7 @@ impl<'s, T: Real> Store<'s, T> {
     /// sums[t] += Σ K[t, c]·weights[c], over distinct centres.
     pub(crate) fn add_product(
         &mut self,
-        run: &Run,
+        runtime: &Runtime,
         centres: &[usize],
         weights: &[f64],
         sums: &mut [f64],
@@ -101,7 +111,7 @@ impl<'s, T: Real> Store<'s, T> {
                 *regret > WRITE_NANOSECONDS
             };
             let admitted: Vec<usize> = missing.filter(admit).take(room).collect();
-            match self.fetch(run, &admitted) {
+            match self.fetch(runtime, &admitted) {
                 Err(crate::Error::Memory { .. }) => self.bytes = 0,
                 other => other?,
             }
@@ -117,10 +127,10 @@ impl<'s, T: Real> Store<'s, T> {
             }
         }
         let nanoseconds = (stored.len() * sums.len()) as f64 * READ_NANOSECONDS;
-        run.each(sums.chunks_mut(SPAN).enumerate(), nanoseconds, |(task, sums)| {
+        runtime.each(sums.chunks_mut(SPAN).enumerate(), nanoseconds, |(task, sums)| {
             stored.iter().for_each(|(column, weight)| axpy(sums, *weight, &column[task * SPAN..]));
             Ok(())
         })?;
-        self.source.add_product(run, &self.targets, &rest, &rest_weights, sums)
+        self.source.add_product(runtime, &self.targets, &rest, &rest_weights, sums)
     }
 }

@@ -1,7 +1,7 @@
-//! The rare features of sparse data. Targets are indexed by feature, so a centre meets only the
+//! The rare features of sparse data. PackedRows are indexed by feature, so a centre meets only the
 //! targets that share a feature with it.
 
-use super::Csr;
+use crate::data::Csr;
 use crate::linalg::{Real, dot};
 
 /// A distance below this fraction of the norms has lost too many digits to cancellation.

@@ -4,8 +4,9 @@ use fearless_simd::Level;
 use ndarray::Array2;
 
 use super::*;
-use crate::context::{Context, Run};
+use crate::data::{Csr, Input};
 use crate::linalg::{Real, scramble};
+use crate::runtime::{Context, Runtime};
 
 const FUNCTIONS: [Function; 7] = [
     Function::Rbf { gamma: 0.3 },
@@ -56,17 +57,18 @@ fn sample(rows: usize, features: usize, density: f64) -> (Array2<f64>, Csr) {
 
 /// Checks a block and a product against the formula, to within the source's own error bound.
 fn check<T: Real>(function: Function, x: &Array2<f64>, input: Input, level: Level) {
-    let run = &Run::start(&Context::default()).unwrap();
-    let source = Source { level, ..Source::between(run, function, input, input).unwrap() };
+    let runtime = &Runtime::start(&Context::default()).unwrap();
+    let source = Source { level, ..Source::between(runtime, function, input, input).unwrap() };
     let targets: Vec<usize> = (0..x.nrows()).rev().collect();
     let centres: Vec<usize> = (0..x.nrows()).step_by(2).collect();
     let (noise, slack) = (source.noise::<T>(&centres), if T::SINGLE { 1.0 } else { 16.0 });
     let mut block = vec![vec![T::default(); targets.len()]; centres.len()];
     let rows = block.iter_mut().map(Vec::as_mut_slice).collect();
-    let prepared = (source.targets::<T>(run, &targets).unwrap(), source.centres(run, &centres).unwrap());
-    source.block(run, &prepared.0, &prepared.1, rows).unwrap();
+    let prepared =
+        (source.targets::<T>(runtime, &targets).unwrap(), source.centres(runtime, &centres).unwrap());
+    source.block(runtime, &prepared.0, &prepared.1, rows).unwrap();
     let weights: Vec<f64> = centres.iter().map(|&c| scramble(c) - 0.5).collect();
-    let product = source.product::<T>(run, &targets, &centres, &weights).unwrap();
+    let product = source.product::<T>(runtime, &targets, &centres, &weights).unwrap();
     for (t, &target) in targets.iter().enumerate() {
         let mut sum = 0.0;
         for (c, &centre) in centres.iter().enumerate() {
@@ -112,14 +114,14 @@ fn far_apart_clusters_do_not_cancel() {
 #[test]
 fn a_store_gives_the_product_whatever_it_holds() {
     let (x, _) = sample(2500, 200, 1.0);
-    let run = &Run::start(&Context::default()).unwrap();
-    let source = Source::between(run, Function::Rbf { gamma: 0.01 }, (&x).into(), (&x).into()).unwrap();
+    let runtime = &Runtime::start(&Context::default()).unwrap();
+    let source = Source::between(runtime, Function::Rbf { gamma: 0.01 }, (&x).into(), (&x).into()).unwrap();
     let (all, centres, weights): (Vec<usize>, _, _) = ((0..2500).collect(), [5, 900, 17], [1.0, -2.0, 0.5]);
-    let expected = source.product::<f64>(run, &all, &centres, &weights).unwrap();
+    let expected = source.product::<f64>(runtime, &all, &centres, &weights).unwrap();
     for bytes in [0, 45_000, 1 << 20] {
-        let mut store = Store::<f64>::new(run, &source, &all, bytes).unwrap();
+        let mut store = Store::<f64>::new(runtime, &source, &all, bytes).unwrap();
         let mut sums = vec![0.0; 2500];
-        (0..2).for_each(|_| store.add_product(run, &centres, &weights, &mut sums).unwrap());
+        (0..2).for_each(|_| store.add_product(runtime, &centres, &weights, &mut sums).unwrap());
         assert!(sums.iter().zip(&expected).all(|(sum, expected)| (sum - 2.0 * expected).abs() < 1e-13));
     }
 }

@@ -11,8 +11,8 @@ use fearless_simd::dispatch;
 
 use super::product::FLOPS_PER_NANOSECOND;
 use super::{add_gram, axpy, column, column_mut, dot_lanes, level, zeros};
-use crate::context::Run;
-use crate::error::Result;
+use crate::runtime::Runtime;
+use crate::runtime::error::Result;
 
 /// Columns eliminated at a time, with the rest updated in parallel.
 const STEP: usize = 128;
@@ -25,8 +25,8 @@ pub(crate) struct Factor {
 }
 
 impl Factor {
-    pub(crate) fn with_capacity(run: &Run, capacity: usize) -> Result<Self> {
-        Ok(Self { lower: zeros(run, "a Cholesky factor", capacity, capacity)?, order: 0 })
+    pub(crate) fn with_capacity(runtime: &Runtime, capacity: usize) -> Result<Self> {
+        Ok(Self { lower: zeros(runtime, "a Cholesky factor", capacity, capacity)?, order: 0 })
     }
 
     pub(crate) fn room(&self) -> usize {
@@ -38,7 +38,7 @@ impl Factor {
     /// Returns false if it is far from that.
     pub(crate) fn factor(
         &mut self,
-        run: &Run,
+        runtime: &Runtime,
         order: usize,
         mut ridge: f64,
         fill: impl Fn(usize, &mut [f64]) + Sync,
@@ -51,14 +51,14 @@ impl Factor {
                     Some((j, &mut column.try_as_col_major_mut()?.as_slice_mut()[j..order]))
                 })
                 .collect();
-            run.each(columns.chunks_mut(64), (order * order) as f64 / 3.0, |columns| {
+            runtime.each(columns.chunks_mut(64), (order * order) as f64 / 3.0, |columns| {
                 for (j, column) in columns {
                     fill(*j, column);
                     column[0] = column[0] * (1.0 + ridge) + f64::MIN_POSITIVE.sqrt();
                 }
                 Ok(())
             })?;
-            if eliminate(run, self.lower.submatrix_mut(0, 0, order, order))? {
+            if eliminate(runtime, self.lower.submatrix_mut(0, 0, order, order))? {
                 return Ok(true);
             }
             ridge *= 100.0;
@@ -133,7 +133,7 @@ impl Factor {
 }
 
 /// Right-looking blocked Cholesky of the lower triangle. False if a pivot is not positive.
-fn eliminate(run: &Run, mut rest: MatMut<f64>) -> Result<bool> {
+fn eliminate(runtime: &Runtime, mut rest: MatMut<f64>) -> Result<bool> {
     let scratch = cholesky_in_place_scratch::<f64>(SERIAL_ORDER, Par::Seq, Default::default());
     let mut scratch = MemBuffer::new(scratch);
     while rest.ncols() > 0 {
@@ -154,11 +154,11 @@ fn eliminate(run: &Run, mut rest: MatMut<f64>) -> Result<bool> {
             unsplit = lower;
         }
         let corner = corner.rb();
-        run.each(strips, nanoseconds, |strip| {
+        runtime.each(strips, nanoseconds, |strip| {
             solve_lower_triangular_in_place(corner, strip.transpose_mut(), Par::Seq);
             Ok(())
         })?;
-        add_gram(run, trailing.rb_mut(), -1.0, below.rb())?;
+        add_gram(runtime, trailing.rb_mut(), -1.0, below.rb())?;
         rest = trailing;
     }
     Ok(true)
@@ -174,14 +174,14 @@ mod tests {
 
     #[test]
     fn solves_match_nalgebra_before_and_after_a_removal() {
-        let run = Run::start(&Context::default()).unwrap();
+        let runtime = Runtime::start(&Context::default()).unwrap();
         for order in [3, 500] {
             let root = DMatrix::from_fn(order, order + 5, |i, j| scramble(i * 1000 + j) - 0.5);
             let matrix = &root * root.transpose();
             let rhs = DVector::from_fn(order, |i, _| scramble(i));
-            let mut factor = Factor::with_capacity(&run, order).unwrap();
+            let mut factor = Factor::with_capacity(&runtime, order).unwrap();
             let fill = |j: usize, out: &mut [f64]| out.copy_from_slice(&matrix.column(j).as_slice()[j..]);
-            assert!(factor.factor(&run, order, 1e-16, fill).unwrap());
+            assert!(factor.factor(&runtime, order, 1e-16, fill).unwrap());
 
             let mut solution = rhs.as_slice().to_vec();
             factor.solve(&mut solution);

@@ -5,16 +5,16 @@ use faer::reborrow::ReborrowMut;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 
 use super::{axpy, dot};
-use crate::context::Run;
-use crate::error::Result;
+use crate::runtime::Runtime;
+use crate::runtime::error::Result;
 
 /// Columns in a task: enough to pay for faer's packing, few enough to share out.
 const PANEL: usize = 96;
 /// One core's rough speed, to judge whether threads will pay.
 pub(super) const FLOPS_PER_NANOSECOND: f64 = 50.0;
 
-pub(crate) fn zeros(run: &Run, what: &'static str, rows: usize, columns: usize) -> Result<Mat<f64>> {
-    run.reserve::<f64>(what, rows, columns)?;
+pub(crate) fn zeros(runtime: &Runtime, what: &'static str, rows: usize, columns: usize) -> Result<Mat<f64>> {
+    runtime.reserve::<f64>(what, rows, columns)?;
     Ok(Mat::zeros(rows, columns))
 }
 
@@ -42,22 +42,22 @@ pub(crate) fn transposed_times(matrix: &Mat<f64>, x: &[f64]) -> Vec<f64> {
 
 /// out += factor · A·Bᵀ
 pub(crate) fn add_product(
-    run: &Run,
+    runtime: &Runtime,
     out: MatMut<f64>,
     factor: f64,
     a: MatRef<f64>,
     b: MatRef<f64>,
 ) -> Result<()> {
-    add_panels(run, out, factor, a, b, false)
+    add_panels(runtime, out, factor, a, b, false)
 }
 
 /// The lower triangle of out += factor · A·Aᵀ. Entries above the diagonal are left undefined.
-pub(crate) fn add_gram(run: &Run, out: MatMut<f64>, factor: f64, a: MatRef<f64>) -> Result<()> {
-    add_panels(run, out, factor, a, a, true)
+pub(crate) fn add_gram(runtime: &Runtime, out: MatMut<f64>, factor: f64, a: MatRef<f64>) -> Result<()> {
+    add_panels(runtime, out, factor, a, a, true)
 }
 
 fn add_panels(
-    run: &Run,
+    runtime: &Runtime,
     out: MatMut<f64>,
     factor: f64,
     a: MatRef<f64>,
@@ -73,7 +73,7 @@ fn add_panels(
         panels.push((first, panel));
         (rest, first) = (right, first + width);
     }
-    run.each(panels, flops / FLOPS_PER_NANOSECOND, |(first, mut panel)| {
+    runtime.each(panels, flops / FLOPS_PER_NANOSECOND, |(first, mut panel)| {
         let top = if lower { first } else { 0 };
         let (height, width) = (panel.nrows() - top, panel.ncols());
         let (left, right) = (a.subrows(top, height), b.subrows(first, width).transpose());
@@ -92,15 +92,15 @@ mod tests {
 
     #[test]
     fn threaded_products_match_a_serial_oracle() {
-        let run = Run::start(&Context { threads: Some(3), ..Context::default() }).unwrap();
+        let runtime = Runtime::start(&Context { threads: Some(3), ..Context::default() }).unwrap();
         for (rows, depth) in [(1, 1), (97, 5), (411, 333)] {
             let entry = |i: usize, j: usize| scramble(i * 1000 + j) - 0.5;
             let a = Mat::from_fn(rows, depth, entry);
             let oracle = DMatrix::from_fn(rows, depth, entry);
             let oracle = &oracle * oracle.transpose();
             let (mut full, mut lower) = (Mat::zeros(rows, rows), Mat::zeros(rows, rows));
-            add_product(&run, full.as_mut(), 2.0, a.as_ref(), a.as_ref()).unwrap();
-            add_gram(&run, lower.as_mut(), -1.0, a.as_ref()).unwrap();
+            add_product(&runtime, full.as_mut(), 2.0, a.as_ref(), a.as_ref()).unwrap();
+            add_gram(&runtime, lower.as_mut(), -1.0, a.as_ref()).unwrap();
             for (i, j) in (0..rows).flat_map(|i| (0..=i).map(move |j| (i, j))) {
                 assert!((full[(j, i)] - 2.0 * oracle[(i, j)]).abs() < 1e-11);
                 assert!((lower[(i, j)] + oracle[(i, j)]).abs() < 1e-11);

@@ -6,8 +6,8 @@
 use faer::Mat;
 
 use super::{add_product, axpy, column, column_mut, zeros};
-use crate::context::Run;
-use crate::error::Result;
+use crate::runtime::Runtime;
+use crate::runtime::error::Result;
 
 pub(crate) struct Tableau {
     /// The transpose of the base, so that a row of T is contiguous.
@@ -19,11 +19,11 @@ pub(crate) struct Tableau {
 
 impl Tableau {
     /// Takes Tᵀ.
-    pub(crate) fn new(run: &Run, rows: Mat<f64>) -> Result<Self> {
+    pub(crate) fn new(runtime: &Runtime, rows: Mat<f64>) -> Result<Self> {
         // Waiting updates slow each exchange, and applying them is a pass over the base.
         let patience = (rows.nrows().min(rows.ncols()) / 16).clamp(24, 96);
-        let u = zeros(run, "the simplex tableau", rows.ncols(), patience)?;
-        let v = zeros(run, "the simplex tableau", rows.nrows(), patience)?;
+        let u = zeros(runtime, "the simplex tableau", rows.ncols(), patience)?;
+        let v = zeros(runtime, "the simplex tableau", rows.nrows(), patience)?;
         Ok(Self { rows, u, v, waiting: 0 })
     }
 
@@ -54,7 +54,13 @@ impl Tableau {
     }
 
     /// Exchanges yᵢ and xⱼ, given column j. Returns row i as it was.
-    pub(crate) fn exchange(&mut self, run: &Run, i: usize, j: usize, entering: &[f64]) -> Result<Vec<f64>> {
+    pub(crate) fn exchange(
+        &mut self,
+        runtime: &Runtime,
+        i: usize,
+        j: usize,
+        entering: &[f64],
+    ) -> Result<Vec<f64>> {
         let row = self.combine_rows(&[(i, 1.0)]);
         // The new row and column come wholly from the update: subtracting the old would cancel.
         column_mut(&mut self.rows, i).fill(0.0);
@@ -69,15 +75,21 @@ impl Tableau {
         v[j] = -inverse;
         self.waiting += 1;
         if self.waiting == self.patience() {
-            self.settled(run)?;
+            self.settled(runtime)?;
         }
         Ok(row)
     }
 
     /// Tᵀ with every update applied.
-    pub(crate) fn settled(&mut self, run: &Run) -> Result<&Mat<f64>> {
+    pub(crate) fn settled(&mut self, runtime: &Runtime) -> Result<&Mat<f64>> {
         let waiting = std::mem::take(&mut self.waiting);
-        add_product(run, self.rows.as_mut(), -1.0, self.v.subcols(0, waiting), self.u.subcols(0, waiting))?;
+        add_product(
+            runtime,
+            self.rows.as_mut(),
+            -1.0,
+            self.v.subcols(0, waiting),
+            self.u.subcols(0, waiting),
+        )?;
         Ok(&self.rows)
     }
 }

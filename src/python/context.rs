@@ -7,7 +7,7 @@ use pyo3::create_exception;
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 
-use crate::error::{require, require_positive};
+use crate::runtime::error::{require, require_positive};
 use crate::{Context, Error, Progress, default_threads};
 
 create_exception!(

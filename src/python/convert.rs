@@ -5,8 +5,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use serde::de::DeserializeOwned;
 
-use crate::error::invalid;
-use crate::model::{Record, Tensor};
+use crate::io::{Record, Tensor};
+use crate::runtime::error::invalid;
 use crate::{Callable, Csr, Input};
 
 pub(super) type PyRecord<'py> = (String, Bound<'py, PyDict>);

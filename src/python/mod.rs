@@ -9,7 +9,7 @@ use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::model::Record;
+use crate::io::Record;
 use crate::{
     Classifier, Encoder, Estimator, FitOptions, HullDistance, Kernel, Labels, Regressor, Table, Values,
 };

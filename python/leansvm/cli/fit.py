@@ -13,10 +13,10 @@ from sklearn.metrics import r2_score, root_mean_squared_error
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 
-from .._classifiers import SVC
-from .._files import write
-from .._intervals import IntervalRegressor, default_estimator
-from .._lp import NuLPR
+from .._estimators.classifiers import SVC
+from .._estimators.intervals import IntervalRegressor, default_estimator
+from .._estimators.lp import NuLPR
+from .._io.files import write
 from . import say
 from .info import describe
 from .prepare import Prepared, prepare

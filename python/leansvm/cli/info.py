@@ -6,7 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from .. import _core
-from .._record import Record
+from .._bridge.record import Record
 
 
 def run(options: Namespace) -> None:

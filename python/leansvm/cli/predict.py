@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .. import _bridge, _core
-from .._record import Record, points
+from .._bridge.record import Record, points
 from . import files, say
 from .cells import Cells
 

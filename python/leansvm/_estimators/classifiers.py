@@ -1,0 +1,235 @@
+"""Classification, one pair of classes at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils import assert_all_finite, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from .._bridge import Array, KernelFunction, plain
+from .._bridge.record import Record
+from .base import labels_json, require_targets
+from .svr import QuadraticProgramme
+
+ClassWeight = Mapping[Any, float] | str | None
+
+
+class PairwiseClassifier(ClassifierMixin, QuadraticProgramme):
+    """What the three classifiers share."""
+
+    class_weight: ClassWeight
+    decision_function_shape: str
+    classes_: Array
+
+    def _data(self, given: Any, X: Any, y: Any) -> dict[str, Any]:
+        require_targets(self, y)
+        if self.decision_function_shape not in ("ovr", "ovo"):
+            raise ValueError(
+                f'decision_function_shape must be "ovr" or "ovo", got {self.decision_function_shape!r}'
+            )
+        if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iubU"):
+            y = column_or_1d(y, warn=True)
+            assert_all_finite(y, input_name="y")
+            if y.dtype.kind in "fc" or (y.dtype == object and all(isinstance(label, float) for label in y)):
+                check_classification_targets(np.array(y.tolist()))
+        try:
+            self.classes_, places = np.unique(y, return_inverse=True)
+        except TypeError as error:
+            raise ValueError("y has missing labels, or labels of types that cannot be compared") from error
+        return {"y": places.astype(np.float64), "classes": labels_json(self.classes_)}
+
+    def _core_params(self) -> dict[str, Any]:
+        params = super()._core_params()
+        if isinstance(self.class_weight, Mapping):
+            # Python's equality decides which class a key names: 1, 1.0 and True are one label.
+            classes = {label: plain(label) for label in self.classes_}
+            params["class_weight"] = [
+                (classes.get(key, key), value) for key, value in self.class_weight.items()
+            ]
+        return params
+
+    def _adopt(self, record: Record) -> None:
+        super()._adopt(record)
+        report = record.header["report"]
+        self.class_weight_ = np.array(report["class_weight"])
+        self.n_iter_ = np.array(report["iterations"], dtype=np.int32)
+        self.objective_ = self._by_pair(report["objective"])
+
+    @staticmethod
+    def _by_pair(values: list[float]) -> Any:
+        return values[0] if len(values) == 1 else np.array(values)
+
+    def _pair_coefficients(self) -> Array:
+        return pair_coefficients(self._record)
+
+    def decision_function(self, X: Any) -> Array:
+        """Of shape (n,) for two classes; else a column for each class ("ovr") or pair ("ovo")."""
+        if self.decision_function_shape == "ovr" and len(getattr(self, "classes_", ())) > 2:
+            return self._query("scores", X)
+        decisions = self._query("decisions", X)
+        return decisions[:, 0] if len(self.classes_) == 2 else decisions
+
+    def predict(self, X: Any) -> Array:
+        """The class with the most votes. Ties go to the larger sum of decision values."""
+        places = self._query("classes", X)
+        return self.classes_.take(places.astype(np.intp))
+
+
+def pair_coefficients(record: Record) -> Array:
+    """`dual_coef_` unpacked: one row for each decision function, over all support vectors."""
+    packed, counts = record.arrays["dual_coef"], record.arrays["n_support"]
+    if len(counts) <= 2:
+        return packed
+    spans = [slice(end - count, end) for end, count in zip(np.cumsum(counts), counts, strict=True)]
+    unpacked = np.zeros((len(record.arrays["intercept"]), packed.shape[1]))
+    for row, (i, j) in zip(unpacked, combinations(range(len(counts)), 2), strict=True):
+        row[spans[i]], row[spans[j]] = packed[j - 1, spans[i]], packed[i, spans[j]]
+    return unpacked
+
+
+class SVC(PairwiseClassifier):
+    """C-support vector classification, with the parameters and attributes of `sklearn.svm.SVC`.
+
+    Ties are always broken, whatever `break_ties` is, and nothing is random. For probabilities use
+    `CalibratedClassifierCV`. `power`, `time_limit`, `memory_limit` and `n_jobs` are as in `NuLPR`.
+    `status_` says how the solve ended, and `optimality_gap_` is the violation that `tol` bounds.
+    """
+
+    _name = "SVC"
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: str | KernelFunction = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        power: float = 1.0,
+        class_weight: ClassWeight = None,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        tol: float = 1e-3,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        max_iter: int = -1,
+        time_limit: float | None = None,
+        memory_limit: float | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store(locals())
+
+
+class NuSVC(PairwiseClassifier):
+    """ν-support vector classification, with the parameters and attributes of `sklearn.svm.NuSVC`.
+
+    `nu` is a fraction of each pair's total weight, class weights included, so it can be at most
+    twice the lighter class's share. See `SVC` for the additions.
+    """
+
+    _name = "NuSVC"
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: str | KernelFunction = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        power: float = 1.0,
+        class_weight: ClassWeight = None,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        tol: float = 1e-3,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        max_iter: int = -1,
+        time_limit: float | None = None,
+        memory_limit: float | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store(locals())
+
+
+class NearestPointSVC(PairwiseClassifier):
+    """Classification by the nearest points of two classes' convex hulls in feature space.
+
+    The boundary bisects the shortest segment between the hulls, and the decision function is ±1
+    at its ends. The kernel must be positive semidefinite.
+
+    Parameters
+    ----------
+    C : float
+        The soft margin costs (C/2) Σ wᵢ ξᵢ², which is the hard margin on K + diag(1/(Cw)).
+        `np.inf` is the hard margin, and raises `NotSeparableError` if the hulls meet.
+    solver : "auto" or "kallman"
+        "kallman" is the dissertation's iteration, which converges much more slowly.
+    tol : float
+        The fraction by which `lower_bound_` may be below `distance_`.
+
+    The other parameters are those of `SVC`.
+
+    Attributes
+    ----------
+    distance_, lower_bound_
+        Upper and lower bounds on the distance between the hulls. At finite C it is measured in the
+        space of K + diag(1/(Cw)). With three classes or more there is one for each pair.
+    margin_
+        Half of `distance_`.
+    error_bound_
+        The segment that was found is within this of the shortest one.
+    weights_
+        The two nearest points, as weights on the support vectors that sum to 1 in each class. With
+        three classes or more there is a row for each pair.
+
+    The other attributes are those of `SVC`.
+    """
+
+    _name = "NearestPointSVC"
+    _sparse_dual = False
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        kernel: str | KernelFunction = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        power: float = 1.0,
+        solver: str = "auto",
+        class_weight: ClassWeight = None,
+        decision_function_shape: str = "ovr",
+        tol: float = 1e-3,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        max_iter: int = -1,
+        time_limit: float | None = None,
+        memory_limit: float | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store(locals())
+
+    def _adopt(self, record: Record) -> None:
+        super()._adopt(record)
+        hulls = record.header["report"]["hulls"]
+        self.distance_ = self._by_pair([hull["distance"] for hull in hulls])
+        self.lower_bound_ = self._by_pair([hull["lower_bound"] for hull in hulls])
+        self.error_bound_ = self._by_pair([hull["error_bound"] for hull in hulls])
+        self.margin_ = self.distance_ / 2
+
+    @property
+    def weights_(self) -> Array:
+        weights = abs(self._pair_coefficients()) * np.reshape(self.distance_, (-1, 1)) ** 2 / 2
+        return weights[0] if len(weights) == 1 else weights

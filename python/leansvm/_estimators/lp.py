@@ -1,0 +1,222 @@
+"""Sparse kernel regression by linear programming."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from sklearn.base import RegressorMixin, clone
+
+from .. import _bridge, _core
+from .._bridge import Array, KernelFunction
+from .._bridge.record import Record
+from .base import KernelMachine, TubeMixin
+
+Functions = Callable[[Any], Any]
+
+
+def _named(given: Any, X: Any) -> Any:
+    """A transformer gets the caller's data frame, since it may choose columns by name."""
+    return given if hasattr(given, "columns") else X
+
+
+def _evaluate(name: str, function: Any, given: Any, X: Any) -> Array | None:
+    if function is None:
+        return None
+    values = _bridge.dense(
+        function.transform(_named(given, X)) if hasattr(function, "transform") else function(X)
+    )
+    if values.ndim not in (1, 2):
+        raise ValueError(f"{name} must return a row for each row of X, got shape {values.shape}")
+    return values[:, None] if values.ndim == 1 else values
+
+
+class LinearProgramme(RegressorMixin, KernelMachine):
+    """What the three linear-programming regressors share."""
+
+    basis: Any
+    warm_start: bool
+    _given: dict[str, Any]
+
+    def _start(self) -> _core.Model | None:
+        return self._record.model if self.warm_start and self.__sklearn_is_fitted__() else None
+
+    def _data(self, given: Any, X: Any, y: Any) -> dict[str, Any]:
+        data, self._given = super()._data(given, X, y), {}
+        for name in ("basis", "tube"):
+            function = getattr(self, name, None)
+            if hasattr(function, "transform"):
+                self._given[name] = clone(function).fit(_named(given, X), data["y"])
+            elif callable(function):
+                self._given[name] = function
+        return data | dict(zip(("basis", "tube"), self._functions(given, X, "tube"), strict=True))
+
+    def _core_params(self) -> dict[str, Any]:
+        return super()._core_params() | dict.fromkeys(self._given, "given")
+
+    def _functions(self, given: Any, X: Any, what: str) -> tuple[Array | None, Array | None]:
+        tube = self._given.get("tube") if what == "tube" else None
+        return _evaluate("basis", self._given.get("basis"), given, X), _evaluate("tube", tube, given, X)
+
+    def _adopt(self, record: Record) -> None:
+        super()._adopt(record)
+        self._given = getattr(self, "_given", {})
+        report, tube = record.header["report"], record.header["tube"]
+        self.C_: float = report["c"]
+        self.duality_gap_: float = report["gap"]
+        self.epsilon_: float = tube["mean"] if tube else 0.0
+        self.tube_coef_ = _bridge.dense([tube["constant"], *tube["coefficients"]] if tube else [0.0])
+        self.multipliers_ = record.arrays["multipliers"]
+        self.tube_support_ = record.arrays["tube_support"]
+        self.basis_coef_ = record.arrays["basis_coef"]
+
+    def predict(self, X: Any) -> Array:
+        """The fitted function at each row of X."""
+        return self._query("values", X)
+
+
+class NuLPR(TubeMixin, LinearProgramme):
+    """ν-LPR: sparse kernel regression that tunes its own error tube.
+
+    With f(x) = Σⱼ αⱼ k(xⱼ, x) + b, it minimises Σ|αⱼ| + C Σ wᵢ (max(0, |yᵢ − f(xᵢ)| − ε) + νε)
+    over α, b and ε ≥ 0, and proves the optimum. Standardise the features; y needs no scaling.
+
+    Parameters
+    ----------
+    nu : float in (0, 1]
+        At most this fraction of the rows lies outside the tube, and at least this on or outside.
+    C : float or "auto"
+        The price of a unit of error. "auto" is 10, halved until the terms are under a quarter of
+        the distinct rows (or under 25) and under 2,000.
+    kernel : "rbf", "power_exponential", "linear", "poly", "sigmoid", "precomputed" or callable
+        A callable takes two blocks of rows and returns their kernel matrix.
+    gamma, degree, coef0
+        As in `sklearn.svm`.
+    power : float in (0, 2]
+        The power-exponential kernel is exp(−gamma·‖x − z‖^power).
+    basis : None, "linear", callable or transformer
+        Unpenalised functions of X beside the intercept.
+    tube : "constant", "kernel" or callable
+        The tube's shape. A callable returns non-negative functions of X, one in each column.
+    max_terms : int or None
+        The most kernel terms that the model may have.
+    tol : float
+        The relative duality gap to reach. A fit that misses it raises `ConvergenceWarning`.
+    solver : "auto" or "interior-point"
+        "interior-point" runs the paper's method on the whole programme, for small problems.
+    warm_start : bool
+        Start from the last fit, if it had as many rows. This changes only the time taken.
+    max_iter, time_limit, memory_limit
+        Limits on the iterations (−1 for the solver's own), the seconds and the megabytes (4,096).
+    n_jobs : int or None
+        Threads. None is every core, capped by OMP_NUM_THREADS. Results do not depend on it.
+    verbose : int
+        1 prints progress a few times a second, and 2 every line.
+
+    Attributes
+    ----------
+    support_, support_vectors_, dual_coef_, intercept_
+        The rows with α ≠ 0, their features, those α of shape (1, terms), and b of shape (1,).
+    epsilon_, tube_coef_
+        The half-width (its training mean if it varies), and its coefficients, the constant first.
+    tube_support_
+        The rows on or outside the tube, which the paper calls support vectors.
+    basis_coef_, C_, gamma_
+        The basis coefficients, and the C and gamma that were used.
+    objective_, multipliers_, duality_gap_
+        The objective above, a feasible dual point β, and the relative gap between the two.
+    status_, n_iter_, history_
+        How the solve ended, its iterations and its progress.
+    """
+
+    _name = "NuLPR"
+
+    def __init__(
+        self,
+        nu: float = 0.5,
+        C: float | str = "auto",
+        *,
+        kernel: str | KernelFunction = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        power: float = 1.0,
+        basis: Any = None,
+        tube: str | Functions = "constant",
+        max_terms: int | None = None,
+        tol: float = 1e-6,
+        solver: str = "auto",
+        warm_start: bool = False,
+        max_iter: int = -1,
+        time_limit: float | None = None,
+        memory_limit: float | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store(locals())
+
+
+class LPR(TubeMixin, LinearProgramme):
+    """ε-LPR: sparse kernel regression with a tube of fixed half-width `epsilon`.
+
+    It minimises Σ|αⱼ| + C Σ wᵢ max(0, |yᵢ − f(xᵢ)| − ε). The other parameters and the attributes
+    are those of `NuLPR`.
+    """
+
+    _name = "LPR"
+
+    def __init__(
+        self,
+        epsilon: float = 0.1,
+        C: float | str = "auto",
+        *,
+        kernel: str | KernelFunction = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        power: float = 1.0,
+        basis: Any = None,
+        max_terms: int | None = None,
+        tol: float = 1e-6,
+        solver: str = "auto",
+        warm_start: bool = False,
+        max_iter: int = -1,
+        time_limit: float | None = None,
+        memory_limit: float | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store(locals())
+
+
+class QuantileLPR(LinearProgramme):
+    """Sparse kernel regression of the conditional `quantile` q.
+
+    It minimises Σ|αⱼ| + C Σ wᵢ max(q·rᵢ, (q − 1)·rᵢ), where rᵢ = yᵢ − f(xᵢ). The other parameters
+    and the attributes are those of `NuLPR`.
+    """
+
+    _name = "QuantileLPR"
+
+    def __init__(
+        self,
+        quantile: float = 0.5,
+        C: float | str = "auto",
+        *,
+        kernel: str | KernelFunction = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        power: float = 1.0,
+        basis: Any = None,
+        max_terms: int | None = None,
+        tol: float = 1e-6,
+        solver: str = "auto",
+        warm_start: bool = False,
+        max_iter: int = -1,
+        time_limit: float | None = None,
+        memory_limit: float | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store(locals())

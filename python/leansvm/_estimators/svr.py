@@ -1,0 +1,149 @@
+"""The standard SVMs with one decision function, as `sklearn.svm` has them."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import OutlierMixin, RegressorMixin
+
+from .._bridge import Array, KernelFunction
+from .._bridge.record import Record
+from .base import KernelMachine, TubeMixin
+
+
+class QuadraticProgramme(KernelMachine):
+    """A model that the block solver fits."""
+
+    _sparse_dual = True
+
+    def _adopt(self, record: Record) -> None:
+        super()._adopt(record)
+        self.optimality_gap_: float = record.header["report"]["gap"]
+
+
+class SupportVectorRegressor(TubeMixin, RegressorMixin, QuadraticProgramme):
+    """What `SVR` and `NuSVR` share."""
+
+    def _adopt(self, record: Record) -> None:
+        super()._adopt(record)
+        self.epsilon_: float = record.header["tube"]["constant"]
+
+    def predict(self, X: Any) -> Array:
+        """The fitted function at each row of X."""
+        return self._query("values", X)
+
+
+class SVR(SupportVectorRegressor):
+    """ε-support vector regression, with the parameters and attributes of `sklearn.svm.SVR`.
+
+    `tol` is relative to the targets' spread, or to C if that is smaller. `power`, `time_limit`,
+    `memory_limit` and `n_jobs` are as in `NuLPR`. `status_` says how the solve ended, and
+    `optimality_gap_` is the violation that `tol` bounds.
+    """
+
+    _name = "SVR"
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        kernel: str | KernelFunction = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        power: float = 1.0,
+        tol: float = 1e-3,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        max_iter: int = -1,
+        time_limit: float | None = None,
+        memory_limit: float | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store(locals())
+
+
+class NuSVR(SupportVectorRegressor):
+    """ν-support vector regression, with the parameters and attributes of `sklearn.svm.NuSVR`.
+
+    `epsilon_` is the half-width of the tube that it found. See `SVR` for the additions.
+    """
+
+    _name = "NuSVR"
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        C: float = 1.0,
+        kernel: str | KernelFunction = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        power: float = 1.0,
+        tol: float = 1e-3,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        max_iter: int = -1,
+        time_limit: float | None = None,
+        memory_limit: float | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store(locals())
+
+
+class OneClassSVM(OutlierMixin, QuadraticProgramme):
+    """Novelty detection, with the parameters and attributes of `sklearn.svm.OneClassSVM`.
+
+    At most a fraction `nu` of the training rows is rejected. See `SVR` for the additions.
+    """
+
+    _name = "OneClassSVM"
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: str | KernelFunction = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        power: float = 1.0,
+        tol: float = 1e-3,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        max_iter: int = -1,
+        time_limit: float | None = None,
+        memory_limit: float | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store(locals())
+
+    def fit(self, X: Any, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Find the boundary of the rows of X. y is ignored."""
+        return super().fit(X, None, sample_weight)
+
+    def _data(self, given: Any, X: Any, y: Any) -> dict[str, Any]:
+        return {}
+
+    def _adopt(self, record: Record) -> None:
+        super()._adopt(record)
+        self.offset_ = -self.intercept_
+
+    def decision_function(self, X: Any) -> Array:
+        """Negative for outliers, and 0 or more for inliers."""
+        return self._query("decisions", X)[:, 0]
+
+    def score_samples(self, X: Any) -> Array:
+        """The decision function without its offset."""
+        return self.decision_function(X) + self.offset_
+
+    def predict(self, X: Any) -> Array:
+        """+1 for inliers and −1 for outliers."""
+        return self._query("values", X).astype(np.intp)

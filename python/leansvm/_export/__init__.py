@@ -1,0 +1,1 @@
+"""Translations of a fitted model for other runtimes."""

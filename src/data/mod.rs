@@ -1,0 +1,9 @@
+//! The forms that rows and labels take.
+
+mod csr;
+mod input;
+mod label;
+
+pub use csr::Csr;
+pub use input::{Callable, Input, Points};
+pub use label::{ClassWeight, Label, Labels};

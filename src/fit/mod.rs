@@ -1,0 +1,20 @@
+//! Parameters, the formulations that turn them into problems for the solvers, and the report.
+
+mod classification;
+mod formulations;
+mod hull;
+mod lp_regression;
+mod model;
+mod params;
+mod report;
+mod svm_regression;
+mod training;
+
+pub use hull::{HullBounds, HullDistance, HullSolver, NearestPoints};
+pub(crate) use model::Output;
+pub use model::{Calibration, Model};
+pub use params::{
+    Cost, Estimator, Lpr, NearestPointSvc, NuLpr, NuSvc, NuSvr, OneClassSvm, QuantileLpr, Svc, Svr,
+};
+pub use report::{Report, Warning};
+pub use training::{Classifier, FitOptions, Regressor};

@@ -1,0 +1,12 @@
+//! What a call may use (threads, memory, time), and how it reports progress, status and errors.
+
+mod context;
+pub(crate) mod error;
+mod status;
+mod workers;
+
+pub use context::Context;
+pub(crate) use context::{Runtime, system_has};
+pub use status::{Progress, Stage, Status};
+pub(crate) use workers::Workers;
+pub use workers::default_threads;

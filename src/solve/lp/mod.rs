@@ -1,0 +1,114 @@
+//! The regression linear programme, solved to a certified vertex without storing K.
+//!
+//! A solution has few terms, and about as many rows on the tube's edges. The `scout` finds
+//! roughly which. `finish` then solves that `block` exactly, with every other row pinned to its
+//! side of the tube, and the `certificate` prices every column and checks every row in f64.
+//! [`Method::InteriorPoint`] replaces the scout by the paper's method on the whole programme.
+
+mod block;
+mod certificate;
+mod finish;
+mod interior_point;
+mod lasso;
+mod newton;
+mod operator;
+mod pricing;
+mod problem;
+mod prune;
+mod scout;
+mod simplex;
+
+use serde::{Deserialize, Serialize};
+
+pub use interior_point::form_and_factor_kkt;
+pub(crate) use problem::{Extra, PrimalDual, Problem};
+pub(crate) use prune::prune;
+
+use crate::runtime::Runtime;
+use crate::runtime::error::Result;
+use crate::runtime::{Progress, Stage, Status};
+use operator::Operator;
+
+/// How the linear programme is solved. Both end on a vertex, with the same certificate.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Method {
+    /// Working sets of rows and columns.
+    #[default]
+    Auto,
+    /// The paper's primal-dual method on the whole programme: O(rows²) memory and O(rows³) time.
+    InteriorPoint,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Settings {
+    pub method: Method,
+    /// The relative duality gap to reach.
+    pub tol: f64,
+    /// Newton steps and vertex passes together.
+    pub max_iter: Option<usize>,
+}
+
+pub(crate) struct Solution {
+    /// The primal point, with multipliers that are feasible.
+    pub point: PrimalDual,
+    /// How far each side's row is outside the tube.
+    pub slack: Vec<f64>,
+    pub objective: f64,
+    pub gap: f64,
+    pub status: Status,
+}
+
+/// The iteration count and history of a solve, or of a path of solves.
+pub(crate) struct Log<'r> {
+    pub runtime: &'r Runtime,
+    max_iter: Option<usize>,
+    pub iterations: usize,
+    pub history: Vec<Progress>,
+}
+
+impl<'r> Log<'r> {
+    pub(crate) fn new(runtime: &'r Runtime, settings: &Settings) -> Self {
+        Self { runtime, max_iter: settings.max_iter, iterations: 0, history: Vec::new() }
+    }
+
+    fn report(&mut self, stage: Stage, terms: usize, gap: f64) {
+        self.runtime.report(&mut self.history, Progress { stage, iteration: self.iterations, terms, gap });
+    }
+
+    /// The limit that has been reached, if any.
+    pub(crate) fn limit(&self) -> Option<Status> {
+        if self.max_iter.is_some_and(|limit| self.iterations >= limit) {
+            return Some(Status::IterationLimit);
+        }
+        self.runtime.out_of_time().then_some(Status::TimeLimit)
+    }
+}
+
+/// A point near the optimum, or the one at which it became clear that the optimum has too many terms.
+pub(crate) struct Approach {
+    pub point: PrimalDual,
+    pub too_many_terms: bool,
+}
+
+/// Comes near the optimum from `start`, if given, unless it has clearly more than `most_terms` terms.
+pub(crate) fn approach(
+    problem: &Problem,
+    method: Method,
+    log: &mut Log,
+    start: Option<PrimalDual>,
+    most_terms: usize,
+) -> Result<Approach> {
+    let operator = &mut Operator::new(log.runtime, problem);
+    match method {
+        Method::InteriorPoint => {
+            Ok(Approach { point: interior_point::solve_whole(operator, log)?, too_many_terms: false })
+        }
+        Method::Auto => scout::scout(operator, log, start, most_terms),
+    }
+}
+
+/// Goes from a point near the optimum to a certified vertex.
+pub(crate) fn finish(problem: &Problem, log: &mut Log, point: PrimalDual, tol: f64) -> Result<Solution> {
+    finish::finish(&mut Operator::new(log.runtime, problem), log, point, tol)
+}

@@ -1,0 +1,240 @@
+//! Damped proximal Newton steps on the smoothed programme, over a fixed pool of columns.
+//!
+//! The augmented Lagrangian gives side t the multiplier zₜ = cₜ·clip(φₜ, 0, 1), where
+//! φₜ = anchorₜ + slackₜ / width. Only the *zone*, where 0 < φₜ < 1, has curvature, so the Hessian
+//! is the Gram matrix of the zone's sides. It is updated as sides enter and leave.
+
+use faer::Mat;
+
+use super::lasso::Lasso;
+use super::operator::{Columns, Operator};
+use super::{Log, PrimalDual};
+use crate::linalg::{Factor, add_gram, axpy, column, column_mut, zeros};
+use crate::runtime::error::Result;
+
+const MOST_STEPS: usize = 25;
+/// Sides that update the Hessian in one product, which bounds the memory for them.
+const SIDES_AT_A_TIME: usize = 2048;
+pub(super) const FIRST_DAMPING: f64 = 0.1;
+const DAMPING_RANGE: (f64, f64) = (1e-4, 1e6);
+/// The subproblem's tolerance, as a fraction of the steps' own.
+const LASSO_TOLERANCE: f64 = 0.3;
+/// Products may be off by this fraction of the zone's width.
+const ACCURACY: f64 = 1e-3;
+
+/// The state of the augmented Lagrangian.
+pub(super) struct Smoothed {
+    pub point: PrimalDual,
+    pub slack: Vec<f64>,
+    pub anchor: Vec<f64>,
+    pub width: f64,
+    pub damping: f64,
+}
+
+pub(super) struct Outcome {
+    /// Whether the tolerance was met.
+    pub settled: bool,
+    /// The prices of the pool's columns.
+    pub prices: Vec<f64>,
+    /// Sides in the zone.
+    pub zone: usize,
+}
+
+impl Smoothed {
+    fn fractions(&self) -> impl Iterator<Item = f64> {
+        let rate = self.width.recip();
+        self.anchor.iter().zip(&self.slack).map(move |(anchor, slack)| anchor + slack * rate)
+    }
+
+    /// Steps until no column of the pool violates optimality by more than `tolerance`.
+    pub(super) fn minimise(
+        &mut self,
+        operator: &mut Operator,
+        log: &mut Log,
+        tolerance: f64,
+    ) -> Result<Outcome> {
+        let (runtime, problem, order) = (operator.runtime, operator.problem, self.point.columns.len());
+        runtime.reserve::<f64>("the scout's Hessian", 4 * order, order)?;
+        let columns = operator.prepare(&self.point.columns)?;
+        let penalties: Vec<f64> = columns.index.iter().map(|&j| problem.penalties[j]).collect();
+        let mean_cost = problem.mean_cost();
+        let units: Vec<f64> =
+            (0..order).map(|j| if j < problem.extras.len() { mean_cost } else { penalties[j] }).collect();
+        let mut curvature = Curvature::new(operator, &columns)?;
+        let mut factor = Factor::with_capacity(runtime, Lasso::capacity(order))?;
+        let (mut prices, mut target) = (vec![0.0; order], self.point.values.clone());
+        self.point.multipliers.fill(0.0);
+        for steps in 0.. {
+            let multipliers: Vec<f64> = self
+                .fractions()
+                .zip(&problem.costs)
+                .map(|(fraction, cost)| cost * fraction.clamp(0.0, 1.0))
+                .collect();
+            let mut change = std::mem::replace(&mut self.point.multipliers, multipliers);
+            axpy(&mut change, -1.0, &self.point.multipliers);
+            axpy(&mut prices, -1.0, &operator.prices(&columns, &change)?);
+            let theta = &self.point.values;
+            let violation = |j: usize| match theta[j] {
+                0.0 => prices[j].abs() - penalties[j],
+                value => (prices[j] - penalties[j] * value.signum()).abs(),
+            };
+            let settled = steps > 0 && (0..order).all(|j| violation(j) <= tolerance * units[j]);
+            if settled || steps == MOST_STEPS || log.limit().is_some() {
+                let zone = self.fractions().filter(|&fraction| in_zone(fraction)).count();
+                return Ok(Outcome { settled, prices, zone });
+            }
+            log.iterations += 1;
+            curvature.update(operator, &columns, self.fractions(), self.damping)?;
+            // The subproblem is multiplied through by the width, which H then need not carry.
+            let scaled = |values: &[f64], factor: f64| {
+                values.iter().map(|value| value * factor * self.width).collect::<Vec<_>>()
+            };
+            let lasso = Lasso {
+                hessian: &curvature.hessian,
+                gradient: &scaled(&prices, -1.0),
+                theta,
+                penalties: &scaled(&penalties, 1.0),
+                tolerances: &scaled(&units, LASSO_TOLERANCE * tolerance),
+            };
+            lasso.solve(runtime, &mut factor, &mut target)?;
+            let direction: Vec<f64> =
+                target.iter().zip(theta).map(|(target, theta)| target - theta).collect();
+            let effect = operator.effect(&columns.index, &direction, ACCURACY * self.width)?;
+            let length = self.step_length(&problem.costs, &effect, &direction, &prices, &penalties);
+            if length > 0.0 {
+                axpy(&mut self.point.values, length, &direction);
+                axpy(&mut self.slack, -length, &effect);
+            } else {
+                target.clone_from(&self.point.values);
+            }
+            let change = match length {
+                1.0 => 0.3,
+                0.5.. => 1.0,
+                0.1.. => 3.0,
+                _ => 10.0,
+            };
+            self.damping = (self.damping * change).clamp(DAMPING_RANGE.0, DAMPING_RANGE.1);
+        }
+        unreachable!("the loop ends at MOST_STEPS")
+    }
+
+    /// The whole step if it nearly minimises along the direction, else the minimiser by bisection.
+    fn step_length(
+        &self,
+        costs: &[f64],
+        effect: &[f64],
+        direction: &[f64],
+        prices: &[f64],
+        penalties: &[f64],
+    ) -> f64 {
+        // (φ, its fall over a whole step, c·effect) for the sides whose multiplier changes.
+        let rate = self.width.recip();
+        let moving = self
+            .fractions()
+            .zip(effect)
+            .zip(costs)
+            .map(|((fraction, effect), cost)| (fraction, effect * rate, cost * effect));
+        let moving: Vec<_> =
+            moving.filter(|(from, fall, _)| from.clamp(0.0, 1.0) != (from - fall).clamp(0.0, 1.0)).collect();
+        let smooth = -crate::linalg::dot(prices, direction);
+        let slope = |length: f64| {
+            let bend = moving.iter().map(|(from, fall, weight)| {
+                (from.clamp(0.0, 1.0) - (from - length * fall).clamp(0.0, 1.0)) * weight
+            });
+            let kinks = self.point.values.iter().zip(direction).zip(penalties);
+            smooth
+                + bend.sum::<f64>()
+                + kinks
+                    .map(|((theta, step), penalty)| penalty * step * (theta + length * step).signum())
+                    .sum::<f64>()
+        };
+        // The slope rises, so a negative sum at the ends of the quarters proves a net descent.
+        let last = slope(1.0 - 1e-9);
+        if last <= 0.0
+            || (last <= 0.3 * slope(1e-9).abs() && last + slope(0.75) + slope(0.5) + slope(0.25) < 0.0)
+        {
+            return 1.0;
+        }
+        let (mut short, mut long) = (0.0, 1.0);
+        while long - short > 0.03 * long && long > 1e-9 {
+            let middle = (short + long) / 2.0;
+            *if slope(middle) <= 0.0 { &mut short } else { &mut long } = middle;
+        }
+        short
+    }
+}
+
+fn in_zone(fraction: f64) -> bool {
+    fraction > 0.0 && fraction < 1.0
+}
+
+/// H = Σ cₜ aₜaₜᵀ over the zone, plus a multiple of a metric.
+///
+/// The metric measures a step by the change of the fit at the pool's own centres. Unlike the
+/// identity, that holds back a lone column with no row in the zone, and leaves free the nearly
+/// dependent ones.
+struct Curvature {
+    hessian: Mat<f64>,
+    metric: Mat<f64>,
+    zone: Vec<bool>,
+    damping: f64,
+}
+
+impl Curvature {
+    fn new(operator: &Operator, columns: &Columns) -> Result<Self> {
+        let (runtime, problem, order) = (operator.runtime, operator.problem, columns.index.len());
+        let (extras, mean_cost) = (problem.extras.len(), problem.mean_cost());
+        // Sides alternate, so that a width and a shift of the fit cannot cancel.
+        let side = |(k, &j): (usize, &usize)| problem.centre(j) + k % 2 * problem.rows.len();
+        let sides: Vec<usize> = columns.index[extras..].iter().enumerate().map(side).collect();
+        let mut metric = zeros(runtime, "the scout's Hessian", order, order)?;
+        add_gram(runtime, metric.as_mut(), mean_cost, operator.block(columns, &sides, |_| 1.0)?.as_ref())?;
+        for j in 0..order {
+            metric[(j, j)] +=
+                if j < extras { 1e-2 * mean_cost } else { 1e-7 * metric[(j, j)] / order as f64 };
+        }
+        let hessian = zeros(runtime, "the scout's Hessian", order, order)?;
+        Ok(Self { hessian, metric, zone: vec![false; problem.sides()], damping: 0.0 })
+    }
+
+    fn update(
+        &mut self,
+        operator: &Operator,
+        columns: &Columns,
+        fractions: impl Iterator<Item = f64>,
+        damping: f64,
+    ) -> Result<()> {
+        let (mut entering, mut leaving) = (Vec::new(), Vec::new());
+        for (side, (fraction, inside)) in fractions.zip(&mut self.zone).enumerate() {
+            if in_zone(fraction) != *inside {
+                *inside = !*inside;
+                if *inside { &mut entering } else { &mut leaving }.push(side);
+            }
+        }
+        // Starting again is cheaper once most of the zone has left, and sheds rounding errors.
+        if !leaving.is_empty()
+            && leaving.len() + entering.len() >= self.zone.iter().filter(|inside| **inside).count()
+        {
+            self.hessian.fill(0.0);
+            entering = (0..self.zone.len()).filter(|&side| self.zone[side]).collect();
+            (leaving, self.damping) = (Vec::new(), 0.0);
+        }
+        for (sides, sign) in [(entering, 1.0), (leaving, -1.0)] {
+            for sides in sides.chunks(SIDES_AT_A_TIME) {
+                let block = operator.block(columns, sides, |side| operator.problem.costs[side].sqrt())?;
+                add_gram(operator.runtime, self.hessian.as_mut(), sign, block.as_ref())?;
+            }
+        }
+        if damping != self.damping {
+            for j in 0..self.hessian.ncols() {
+                axpy(
+                    &mut column_mut(&mut self.hessian, j)[j..],
+                    damping - self.damping,
+                    &column(&self.metric, j)[j..],
+                );
+            }
+            self.damping = damping;
+        }
+        Ok(())
+    }
+}

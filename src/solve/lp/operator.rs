@@ -1,0 +1,137 @@
+//! The constraint matrix of a [`Problem`], through the kernel engine: its products and its blocks.
+
+use faer::Mat;
+
+use super::{PrimalDual, Problem};
+use crate::kernel::{PackedRows, Source, Store};
+use crate::linalg::{axpy, column_mut, dot, gather, nonzero};
+use crate::runtime::Runtime;
+use crate::runtime::error::Result;
+
+/// The most that is spent on keeping the pool's columns, where features are many.
+const STORE_BYTES: usize = 768 << 20;
+
+pub(super) struct Operator<'a> {
+    pub runtime: &'a Runtime,
+    pub problem: &'a Problem<'a>,
+    transposed: Source<'a>,
+    /// A typical rounding error of an f32 entry.
+    noise: f64,
+    rows: (Option<Store<'a, f32>>, Option<Store<'a, f64>>),
+}
+
+/// Columns, the extras first, prepared for prices and blocks.
+pub(super) struct Columns {
+    pub index: Vec<usize>,
+    targets: PackedRows<f64>,
+}
+
+impl<'a> Operator<'a> {
+    pub(super) fn new(runtime: &'a Runtime, problem: &'a Problem<'a>) -> Self {
+        let bounds = problem.source.noise::<f32>(&problem.rows);
+        // The bounds are for the worst case, which is about eight times the usual one.
+        let noise = (dot(&bounds, &bounds) / bounds.len() as f64).sqrt() / 8.0;
+        Self { runtime, problem, transposed: problem.source.transposed(), noise, rows: (None, None) }
+    }
+
+    /// Whether f32 computes a product with these weights to about `accuracy`.
+    fn single_suffices(&self, weights: &[f64], accuracy: f64) -> bool {
+        self.noise * dot(weights, weights).sqrt() < accuracy
+    }
+
+    /// aₜᵀθ for every side, to about `accuracy`.
+    pub(super) fn effect(&mut self, columns: &[usize], values: &[f64], accuracy: f64) -> Result<Vec<f64>> {
+        let (runtime, problem, extras) = (self.runtime, self.problem, self.problem.extras.len());
+        let (used, weights) = nonzero(values[extras..].iter().copied());
+        let centres = problem.source_centres(&gather(&columns[extras..], &used));
+        let mut effect = vec![0.0; problem.sides()];
+        let (upper, lower) = effect.split_at_mut(problem.rows.len());
+        macro_rules! multiply {
+            ($store:expr) => {{
+                let store = match &mut $store {
+                    Some(store) => store,
+                    empty => empty.insert(Store::new(runtime, problem.source, &problem.rows, STORE_BYTES)?),
+                };
+                store.make_room(centres.len(), |centre| centres.contains(&centre));
+                store.add_product(runtime, &centres, &weights, upper)?
+            }};
+        }
+        if self.single_suffices(&weights, accuracy) {
+            multiply!(self.rows.0);
+        } else {
+            multiply!(self.rows.1);
+        }
+        axpy(lower, -1.0, upper);
+        for (extra, &value) in problem.extras.iter().zip(values) {
+            axpy(upper, value, &extra.values);
+            axpy(lower, if extra.widens { value } else { -value }, &extra.values);
+        }
+        Ok(effect)
+    }
+
+    /// bₜ − aₜᵀθ for every side, in f64.
+    pub(super) fn slack(&mut self, point: &PrimalDual) -> Result<Vec<f64>> {
+        let effect = self.effect(&point.columns, &point.values, 0.0)?;
+        Ok(self.problem.offsets.iter().zip(effect).map(|(offset, effect)| offset - effect).collect())
+    }
+
+    pub(super) fn prepare(&self, columns: &[usize]) -> Result<Columns> {
+        let centres = self.problem.source_centres(&columns[self.problem.extras.len()..]);
+        Ok(Columns { index: columns.to_vec(), targets: self.transposed.targets(self.runtime, &centres)? })
+    }
+
+    /// Σₜ zₜ aₜⱼ for the extras.
+    pub(super) fn extra_prices(&self, multipliers: &[f64]) -> Vec<f64> {
+        let (upper, lower) = multipliers.split_at(self.problem.rows.len());
+        let price = |extra: &super::Extra| {
+            dot(&extra.values, upper) + dot(&extra.values, lower) * if extra.widens { 1.0 } else { -1.0 }
+        };
+        self.problem.extras.iter().map(price).collect()
+    }
+
+    /// Σₜ zₜ aₜⱼ for prepared columns, in f64.
+    pub(super) fn prices(&self, columns: &Columns, multipliers: &[f64]) -> Result<Vec<f64>> {
+        let mut prices = self.extra_prices(multipliers);
+        prices.resize(columns.index.len(), 0.0);
+        let (rows, weights) = nonzero(self.problem.net(multipliers));
+        let (rows, sums) = (gather(&self.problem.rows, &rows), &mut prices[self.problem.extras.len()..]);
+        self.transposed.add_product(self.runtime, &columns.targets, &rows, &weights, sums)?;
+        Ok(prices)
+    }
+
+    /// Kᵀβ for any kernel columns, to about `accuracy`.
+    pub(super) fn kernel_prices(
+        &self,
+        columns: &[usize],
+        net: impl Iterator<Item = f64>,
+        accuracy: f64,
+    ) -> Result<Vec<f64>> {
+        let (rows, weights) = nonzero(net);
+        let (rows, centres) = (gather(&self.problem.rows, &rows), self.problem.source_centres(columns));
+        if self.single_suffices(&weights, accuracy) {
+            self.transposed.product::<f32>(self.runtime, &centres, &rows, &weights)
+        } else {
+            self.transposed.product::<f64>(self.runtime, &centres, &rows, &weights)
+        }
+    }
+
+    /// The matrix whose k-th column is `scale(t)`·aₜ for t = `sides[k]`.
+    pub(super) fn block(
+        &self,
+        columns: &Columns,
+        sides: &[usize],
+        scale: impl Fn(usize) -> f64,
+    ) -> Result<Mat<f64>> {
+        let Problem { rows, extras, .. } = self.problem;
+        let centres: Vec<usize> = sides.iter().map(|side| rows[side % rows.len()]).collect();
+        let mut matrix = self.transposed.matrix(self.runtime, &columns.targets, &centres, extras.len())?;
+        for (k, &side) in sides.iter().enumerate() {
+            let ((head, kernel), scale) =
+                (column_mut(&mut matrix, k).split_at_mut(extras.len()), scale(side));
+            head.iter_mut().zip(extras).for_each(|(entry, extra)| *entry = scale * extra.at(side));
+            let scale = if side < rows.len() { scale } else { -scale };
+            kernel.iter_mut().for_each(|entry| *entry *= scale);
+        }
+        Ok(matrix)
+    }
+}

@@ -1,0 +1,4 @@
+//! The solvers. Each works on a general form of problem, and knows no estimator.
+
+pub(crate) mod lp;
+pub(crate) mod qp;
