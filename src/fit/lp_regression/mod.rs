@@ -93,7 +93,7 @@ impl Job {
             Formulation::new(&training, &training.targets(y)?, self, c, options)?;
         let sparse = automatic::most_terms(formulation.distinct);
         let (log, Settings { method, tol, .. }) =
-            (&mut Log::new(&training.runtime, &self.settings), self.settings);
+            (&mut Log::new(&training.runtime, self.settings.max_iter), self.settings);
         let solve = |problem: &lp::Problem, log: &mut Log, start| {
             let near = lp::approach(problem, method, log, start, usize::MAX)?;
             lp::finish(problem, log, near.point, tol)

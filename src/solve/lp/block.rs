@@ -11,8 +11,9 @@ use super::operator::Operator;
 use crate::linalg::gather;
 use crate::runtime::error::Result;
 
-pub(super) struct Block {
-    /// The problem's number for each side.
+pub(crate) struct Block {
+    /// A distinct number for each side, such as its place in the whole programme. It seeds the
+    /// simplex's perturbation.
     pub sides: Vec<usize>,
     /// One column aₜ for each side.
     pub matrix: Mat<f64>,
@@ -50,7 +51,7 @@ impl Block {
     }
 
     /// The largest entry of each column of the programme, in size.
-    pub(super) fn column_sizes(&self) -> Vec<f64> {
+    pub(crate) fn column_sizes(&self) -> Vec<f64> {
         let mut sizes = vec![0.0f64; self.penalties.len()];
         for side in 0..self.sides.len() {
             sizes

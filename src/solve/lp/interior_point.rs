@@ -69,7 +69,7 @@ impl System<'_> {
 }
 
 /// Returns θ, with the entries that are heading for 0 set to it, and z likewise at its bounds.
-pub(super) fn solve(block: &Block, log: &mut Log) -> Result<(Vec<f64>, Vec<f64>)> {
+pub(crate) fn solve(block: &Block, log: &mut Log) -> Result<(Vec<f64>, Vec<f64>)> {
     let (runtime, sides, order) = (log.runtime, block.sides.len(), block.penalties.len());
     let system = System { block, penalised: (0..order).filter(|&j| block.penalties[j] > 0.0).collect() };
     let penalties = gather(&block.penalties, &system.penalised);

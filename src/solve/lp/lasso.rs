@@ -15,7 +15,7 @@ const BATCH: usize = 32;
 /// The relative rise of H's diagonal that keeps dependent columns from breaking the factor.
 const RIDGE: f64 = 1e-13;
 
-pub(super) struct Lasso<'a> {
+pub(crate) struct Lasso<'a> {
     /// The lower triangle of H.
     pub hessian: &'a Mat<f64>,
     pub gradient: &'a [f64],
@@ -36,7 +36,7 @@ struct Active {
 
 impl Lasso<'_> {
     /// Improves `x` in place. `factor` is workspace, with room for more than all the columns.
-    pub(super) fn solve(&self, runtime: &Runtime, factor: &mut Factor, x: &mut [f64]) -> Result<()> {
+    pub(crate) fn solve(&self, runtime: &Runtime, factor: &mut Factor, x: &mut [f64]) -> Result<()> {
         let mut gradient = self.gradient_at(x);
         let mut active = None;
         for _ in 0..x.len() / 16 + 12 {
@@ -61,7 +61,7 @@ impl Lasso<'_> {
     }
 
     /// The room that the factor should have for this many columns.
-    pub(super) fn capacity(columns: usize) -> usize {
+    pub(crate) fn capacity(columns: usize) -> usize {
         columns + columns / 8 + 2 * BATCH
     }
 

@@ -5,18 +5,18 @@
 //! side of the tube, and the `certificate` prices every column and checks every row in f64.
 //! [`Method::InteriorPoint`] replaces the scout by the paper's method on the whole programme.
 
-mod block;
+pub(crate) mod block;
 mod certificate;
 mod finish;
-mod interior_point;
-mod lasso;
+pub(crate) mod interior_point;
+pub(crate) mod lasso;
 mod newton;
 mod operator;
 mod pricing;
 mod problem;
 mod prune;
 mod scout;
-mod simplex;
+pub(crate) mod simplex;
 
 use serde::{Deserialize, Serialize};
 
@@ -68,11 +68,11 @@ pub(crate) struct Log<'r> {
 }
 
 impl<'r> Log<'r> {
-    pub(crate) fn new(runtime: &'r Runtime, settings: &Settings) -> Self {
-        Self { runtime, max_iter: settings.max_iter, iterations: 0, history: Vec::new() }
+    pub(crate) fn new(runtime: &'r Runtime, max_iter: Option<usize>) -> Self {
+        Self { runtime, max_iter, iterations: 0, history: Vec::new() }
     }
 
-    fn report(&mut self, stage: Stage, terms: usize, gap: f64) {
+    pub(crate) fn report(&mut self, stage: Stage, terms: usize, gap: f64) {
         self.runtime.report(&mut self.history, Progress { stage, iteration: self.iterations, terms, gap });
     }
 

@@ -15,14 +15,14 @@ use crate::runtime::error::Result;
 /// Each side moves outwards by up to twice this, so that tied targets do not stall the pivots.
 const PERTURBATION: f64 = 1e-10;
 /// A kink this near its bend is taken to be on it.
-pub(super) const ON_EDGE: f64 = 1e-8;
+pub(crate) const ON_EDGE: f64 = 1e-8;
 /// A coefficient that moves no row by more than this is the rounding error of a zero.
 const NEGLIGIBLE: f64 = 1e-11;
 /// Rounding errors are corrected after the tableau has been settled this many times.
 const CYCLE: usize = 8;
 
 /// Where the pivots ended.
-pub(super) struct Vertex {
+pub(crate) struct Vertex {
     pub theta: Vec<f64>,
     /// θ before the perturbation was removed, in which every basic column is non-zero.
     pub perturbed: Vec<f64>,
@@ -75,7 +75,7 @@ struct Simplex<'a> {
 }
 
 /// Starts from θ. `edges` are sides that are thought to lie on an edge.
-pub(super) fn solve(runtime: &Runtime, block: &Block, theta: &[f64], edges: &[usize]) -> Result<Vertex> {
+pub(crate) fn solve(runtime: &Runtime, block: &Block, theta: &[f64], edges: &[usize]) -> Result<Vertex> {
     let sizes = block.column_sizes();
     let mut simplex = Simplex::new(runtime, block, theta, &sizes)?;
     simplex.seat(edges, &sizes)?;
