@@ -4,8 +4,7 @@ use std::f64::consts::LOG2_E;
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
-use super::math::{exp2, log2, splat};
-use crate::linalg::{Lanes, Real};
+use crate::linalg::{Lanes, Real, exp2, log2, splat};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Function {
@@ -38,6 +37,11 @@ pub(crate) enum Function {
 impl Function {
     pub(crate) fn is_distance(self) -> bool {
         matches!(self, Self::Rbf { .. } | Self::PowerExponential { .. } | Self::SquaredDistance)
+    }
+
+    /// Whether no value is larger than 1, whatever the data.
+    pub(super) fn is_bounded(self) -> bool {
+        matches!(self, Self::Rbf { .. } | Self::PowerExponential { .. } | Self::Sigmoid { .. })
     }
 
     pub(super) fn is_centred(self) -> bool {

@@ -44,8 +44,8 @@ pub(crate) struct Layout {
     tail_work: f64,
     pub(super) direct: bool,
     /// ‖z − origin‖² for each centre, and the largest.
-    norms: Vec<f64>,
-    largest_norm: f64,
+    pub(super) norms: Vec<f64>,
+    pub(super) largest_norm: f64,
 }
 
 impl Layout {
@@ -75,13 +75,7 @@ impl Layout {
                 |values: &mut [f64]| *values.select_nth_unstable_by(sample.len() / 2, f64::total_cmp).1;
             layout.origin = by_feature.chunks_mut(sample.len()).map(median).collect();
         }
-        let all: Vec<usize> = (0..centres.rows()).collect();
-        let tail = layout.tail(centres, &all);
-        let norm = |i: usize| {
-            layout.head(centres, i, true, &mut row);
-            dot(&row, &row) + tail.as_ref().map_or(0.0, |tail| tail.norms[i])
-        };
-        layout.norms = all.into_iter().map(norm).collect();
+        layout.norms = layout.norms_of(centres);
         layout.largest_norm = layout.norms.iter().copied().fold(0.0, f64::max);
         layout.direct = match function {
             Function::Rbf { gamma } => {
@@ -90,12 +84,25 @@ impl Layout {
             }
             _ => function.is_distance(),
         };
-        if function != Function::SquaredDistance && layout.magnitude() > LARGEST_KERNEL_VALUE {
+        if function != Function::SquaredDistance
+            && function.magnitude(layout.largest_norm) > LARGEST_KERNEL_VALUE
+        {
             let problem =
                 "has a magnitude above 1e140 on this data: scale the features, or lower gamma or degree";
             return Err(invalid("kernel", problem));
         }
         Ok(layout)
+    }
+
+    /// ‖x − origin‖² for each row of `x`.
+    pub(super) fn norms_of(&self, x: Input) -> Vec<f64> {
+        let (all, mut row): (Vec<usize>, _) = ((0..x.rows()).collect(), Vec::new());
+        let tail = self.tail(x, &all);
+        let norm = |i: usize| {
+            self.head(x, i, true, &mut row);
+            dot(&row, &row) + tail.as_ref().map_or(0.0, |tail| tail.norms[i])
+        };
+        all.into_iter().map(norm).collect()
     }
 
     /// Splits sparse features into head and tail. Returns the size of the head.
@@ -136,10 +143,6 @@ impl Layout {
         self.places.is_some()
     }
 
-    pub(super) fn magnitude(&self) -> f64 {
-        self.function.magnitude(self.largest_norm)
-    }
-
     /// k(z, z) for the centres `index`.
     pub(super) fn diagonal(&self, index: &[usize]) -> Vec<f64> {
         let mut values = aligned::<f64>(index.len().next_multiple_of(STRIP));
@@ -156,10 +159,11 @@ impl Layout {
         head + if self.has_tail() { 0.5 + self.tail_work } else { 0.0 }
     }
 
-    /// A bound on the rounding error of an entry in centre `i`'s row or column.
-    pub(super) fn noise<T: Real>(&self, i: usize) -> f64 {
-        let (norm, summing) = (self.norms[i], 2.0 + (self.depth() as f64).sqrt() / 4.0);
-        let reach = (norm * self.largest_norm).sqrt();
+    /// A bound on the rounding error of an entry between a point of squared norm `norm` and any
+    /// whose squared norm is at most `largest`.
+    pub(super) fn noise<T: Real>(&self, norm: f64, largest: f64) -> f64 {
+        let summing = 2.0 + (self.depth() as f64).sqrt() / 4.0;
+        let reach = (norm * largest).sqrt();
         let roundings = match self.function {
             Function::Rbf { .. } | Function::PowerExponential { .. } if self.direct && !T::SINGLE => {
                 4.0 + summing
@@ -178,7 +182,7 @@ impl Layout {
             _ => summing * reach,
         };
         let fits = |value: f64| (1e-15..1e15).contains(&value);
-        let in_range = !T::SINGLE || (fits(self.largest_norm) && fits(self.magnitude()));
+        let in_range = !T::SINGLE || (fits(largest) && fits(self.function.magnitude(largest)));
         if in_range { T::ROUNDING * roundings } else { f64::INFINITY }
     }
 
@@ -219,7 +223,7 @@ impl Layout {
         Some(tail)
     }
 
-    /// Packs the heads of the rows `index`, as strips of targets or as groups of centres.
+    /// Packs the heads of the rows `index`, as strips of rows or as groups of centres.
     pub(super) fn pack<T: Real, const SIZE: usize>(
         &self,
         runtime: &Runtime,

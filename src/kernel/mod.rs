@@ -4,7 +4,6 @@
 mod dense;
 mod function;
 mod layout;
-mod math;
 mod params;
 mod source;
 mod store;

@@ -214,7 +214,8 @@ impl Kernel {
 const SINGLE_NOISE: f64 = 1e-5;
 
 fn single_suffices(source: &Source, centres: &[usize]) -> bool {
-    source.noise::<f32>(centres).iter().all(|&noise| noise <= SINGLE_NOISE * source.magnitude())
+    let allowed = SINGLE_NOISE * source.magnitude();
+    source.noise::<f32>(centres).iter().all(|&noise| noise <= allowed)
 }
 
 fn check_magnitude(mut values: impl Iterator<Item = f64>) -> Result<()> {

@@ -1,4 +1,4 @@
-//! A kernel matrix K[target, centre] that is never stored, and the prepared sets of targets and
+//! A kernel matrix K[row, centre] that is never stored, and the prepared sets of rows and
 //! centres that its operations take. The operations are in `tiles`.
 
 use std::sync::Arc;
@@ -26,14 +26,22 @@ pub(crate) struct Source<'a> {
 
 #[derive(Clone)]
 pub(super) enum Origin<'a> {
-    Features { layout: Arc<Layout>, targets: Input<'a>, centres: Input<'a> },
+    Features { layout: Arc<Layout>, targets: Input<'a>, centres: Input<'a>, laid_out: LaidOut },
     Matrix { entries: Input<'a>, transposed: bool, magnitude: f64 },
+}
+
+/// The side of K whose points the layout was made from, and whose norms it holds.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum LaidOut {
+    Centres,
+    Rows,
+    Both,
 }
 
 /// Rows of K, prepared to fill the lanes of vectors.
 pub(crate) struct PackedRows<T> {
     pub(crate) index: Vec<usize>,
-    /// PackedRows in a tile.
+    /// Rows in a tile.
     pub(super) panel: usize,
     packed: Aligned<T>,
     postings: Vec<Postings<T>>,
@@ -50,7 +58,8 @@ impl<'a> Source<'a> {
     /// The square matrix of a training set whose largest row norm is `norm`.
     pub(crate) fn square(runtime: &Runtime, function: Function, x: Input<'a>, norm: f64) -> Result<Self> {
         if function != Function::Given {
-            return Self::between(runtime, function, x, x);
+            runtime.check()?;
+            return Self::features(Arc::new(Layout::new(function, x)?), x, x, LaidOut::Both);
         }
         if x.rows() != x.columns() {
             let shape = format!(
@@ -63,6 +72,7 @@ impl<'a> Source<'a> {
         Self::given(x, norm)
     }
 
+    /// The matrix between any rows and any centres.
     pub(crate) fn between(
         runtime: &Runtime,
         function: Function,
@@ -75,10 +85,19 @@ impl<'a> Source<'a> {
 
     /// As [`Self::between`], with the layout that was made for `centres`.
     pub(crate) fn in_layout(layout: Arc<Layout>, targets: Input<'a>, centres: Input<'a>) -> Result<Self> {
+        Self::features(layout, targets, centres, LaidOut::Centres)
+    }
+
+    fn features(
+        layout: Arc<Layout>,
+        targets: Input<'a>,
+        centres: Input<'a>,
+        laid_out: LaidOut,
+    ) -> Result<Self> {
         if matches!(targets, Input::Callable(_)) || matches!(centres, Input::Callable(_)) {
             return Err(invalid("kernel", "must be precomputed when X is a callable"));
         }
-        Ok(Self { origin: Origin::Features { layout, targets, centres }, level: level() })
+        Ok(Self { origin: Origin::Features { layout, targets, centres, laid_out }, level: level() })
     }
 
     /// A stored or callable matrix. No entry is larger than `magnitude`, if that is known.
@@ -89,11 +108,19 @@ impl<'a> Source<'a> {
         Ok(Self { origin: Origin::Matrix { entries, transposed: false, magnitude }, level: level() })
     }
 
-    /// Kᵀ, for a square source.
+    /// Kᵀ: the centres become the rows, and the rows the centres.
     pub(crate) fn transposed(&self) -> Self {
         let mut source = self.clone();
-        if let Origin::Matrix { transposed, .. } = &mut source.origin {
-            *transposed = !*transposed;
+        match &mut source.origin {
+            Origin::Matrix { transposed, .. } => *transposed = !*transposed,
+            Origin::Features { targets, centres, laid_out, .. } => {
+                std::mem::swap(targets, centres);
+                *laid_out = match *laid_out {
+                    LaidOut::Centres => LaidOut::Rows,
+                    LaidOut::Rows => LaidOut::Centres,
+                    LaidOut::Both => LaidOut::Both,
+                };
+            }
         }
         source
     }
@@ -101,8 +128,9 @@ impl<'a> Source<'a> {
     /// The same centres against other rows of features.
     pub(crate) fn with_targets(&self, rows: Input<'a>) -> Self {
         let mut source = self.clone();
-        if let Origin::Features { targets, .. } = &mut source.origin {
-            *targets = rows;
+        if let Origin::Features { targets, laid_out, .. } = &mut source.origin {
+            debug_assert!(*laid_out != LaidOut::Rows);
+            (*targets, *laid_out) = (rows, LaidOut::Centres);
         }
         source
     }
@@ -127,7 +155,8 @@ impl<'a> Source<'a> {
     /// A bound on the entries, or 0 if none is known.
     pub(crate) fn magnitude(&self) -> f64 {
         match &self.origin {
-            Origin::Features { layout, .. } => layout.magnitude(),
+            Origin::Features { layout, .. } if layout.function.is_bounded() => 1.0,
+            Origin::Features { layout, .. } => layout.function.magnitude(self.largest_norm()),
             Origin::Matrix { magnitude, .. } => *magnitude,
         }
     }
@@ -139,13 +168,31 @@ impl<'a> Source<'a> {
 
     /// For each of the centres `index`, a bound on the rounding errors of its entries.
     pub(crate) fn noise<T: Real>(&self, index: &[usize]) -> Vec<f64> {
-        match self.layout() {
-            Some(layout) => index.iter().map(|&i| layout.noise::<T>(i)).collect(),
-            None => vec![if T::SINGLE { f64::INFINITY } else { 0.0 }; index.len()],
-        }
+        let Origin::Features { layout, centres, laid_out, .. } = &self.origin else {
+            return vec![if T::SINGLE { f64::INFINITY } else { 0.0 }; index.len()];
+        };
+        let measured = (*laid_out == LaidOut::Rows).then(|| layout.norms_of(*centres));
+        let (norms, largest) = (measured.as_ref().unwrap_or(&layout.norms), self.largest_norm());
+        index.iter().map(|&i| layout.noise::<T>(norms[i], largest)).collect()
+    }
+
+    /// The largest squared norm of any row or centre. Unless K is square, that takes a pass.
+    fn largest_norm(&self) -> f64 {
+        let Origin::Features { layout, targets, centres, laid_out } = &self.origin else { return 0.0 };
+        let others = match laid_out {
+            LaidOut::Centres => layout.norms_of(*targets),
+            LaidOut::Rows => layout.norms_of(*centres),
+            LaidOut::Both => Vec::new(),
+        };
+        others.into_iter().fold(layout.largest_norm, f64::max)
     }
 
     pub(crate) fn targets<T: Real>(&self, runtime: &Runtime, index: &[usize]) -> Result<PackedRows<T>> {
+        self.rows(runtime, index)
+    }
+
+    /// Prepares the rows `index`.
+    pub(crate) fn rows<T: Real>(&self, runtime: &Runtime, index: &[usize]) -> Result<PackedRows<T>> {
         let mut prepared =
             PackedRows { index: index.to_vec(), panel: STRIP, packed: aligned(0), postings: Vec::new() };
         match &self.origin {

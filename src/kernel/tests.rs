@@ -1,7 +1,7 @@
 //! Every kernel, precision, instruction set and input form against the formulas.
 
 use fearless_simd::Level;
-use ndarray::Array2;
+use ndarray::{Array2, Axis};
 
 use super::*;
 use crate::data::{Csr, Input};
@@ -93,6 +93,36 @@ fn every_level_matches_the_formulas() {
             for input in [Input::from(&x), Input::from(&sparse)] {
                 check::<f32>(function, &x, input, level);
                 check::<f64>(function, &x, input, level);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_rectangular_source_transposes() {
+    let runtime = &Runtime::start(&Context::default()).unwrap();
+    let (mut x, _) = sample(110, 200, 0.03);
+    x.slice_axis_mut(Axis(0), (20..).into()).mapv_inplace(|value| 3.0 * value);
+    let parts = [20..110, 0..20].map(|range| x.slice_axis(Axis(0), range.into()));
+    let sparse = parts.map(|part| {
+        let mut sparse = Csr::empty(200);
+        part.rows().into_iter().for_each(|row| sparse.push(row.iter().copied().enumerate()));
+        sparse
+    });
+    let (rows, centres): (Vec<usize>, Vec<usize>) = ((0..90).collect(), (0..20).collect());
+    for function in FUNCTIONS {
+        for [first, second] in [parts.map(Input::from), sparse.each_ref().map(Input::from)] {
+            let source = Source::between(runtime, function, first, second).unwrap().transposed();
+            let (noise, magnitude) = (source.noise::<f32>(&rows), source.magnitude());
+            for &row in &rows {
+                let column = source.product::<f32>(runtime, &centres, &[row], &[1.0]).unwrap();
+                for (centre, entry) in column.into_iter().enumerate() {
+                    let expected = formula(function, &x, 20 + row, centre);
+                    assert!(
+                        (entry - expected).abs() <= noise[row] && expected.abs() <= magnitude,
+                        "{function:?}"
+                    );
+                }
             }
         }
     }

@@ -5,14 +5,13 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
-use crate::runtime::Progress;
-use crate::runtime::Workers;
-use crate::runtime::error::{Error, Result, require};
+use super::Progress;
+use super::error::{Error, Result, require};
+use super::memory::system_has;
+use super::workers::Workers;
 
 /// How often `cancel` is asked. From Python each call takes the interpreter lock.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
-/// Left free beside a checked allocation, for vectors and the matrix product's own buffers.
-const HEADROOM: usize = 96 << 20;
 /// Smaller requests are not worth a system call.
 const SMALL_REQUEST: usize = 1 << 20;
 
@@ -43,43 +42,85 @@ impl Default for Context {
 /// A context whose clock has started.
 pub(crate) struct Runtime {
     context: Context,
-    pub(crate) workers: Workers,
-    caller: ThreadId,
+    pub(crate) workers: Arc<Workers>,
+    cancellation: Arc<Cancellation>,
     started: Instant,
+    /// Whether [`Self::check`] also fails at the time limit.
+    timed: bool,
+}
+
+/// What is known of the caller's wish to stop.
+struct Cancellation {
+    caller: ThreadId,
     polled: Mutex<Instant>,
-    interrupted: AtomicBool,
+    cancelled: AtomicBool,
 }
 
 impl Runtime {
     pub(crate) fn start(context: &Context) -> Result<Self> {
         require(context.threads != Some(0), "threads", "at least 1", 0)?;
-        let started = Instant::now();
+        let (caller, started) = (thread::current().id(), Instant::now());
+        let cancellation = Cancellation { caller, polled: Mutex::new(started), cancelled: false.into() };
         Ok(Self {
             context: context.clone(),
-            workers: Workers::new(context.threads),
-            caller: thread::current().id(),
+            workers: Arc::new(Workers::new(context.threads)),
+            cancellation: Arc::new(cancellation),
             started,
-            polled: Mutex::new(started),
-            interrupted: AtomicBool::new(false),
+            timed: false,
         })
     }
 
-    /// Fails once the caller has cancelled.
+    /// Fails once the caller has cancelled or, inside [`Self::in_time`], the time is up.
     pub(crate) fn check(&self) -> Result<()> {
+        let Cancellation { caller, polled, cancelled } = &*self.cancellation;
         if let Some(cancel) = &self.context.cancel
-            && !self.interrupted.load(Relaxed)
-            && thread::current().id() == self.caller
-            && let Ok(mut polled) = self.polled.lock()
+            && !cancelled.load(Relaxed)
+            && thread::current().id() == *caller
+            && let Ok(mut polled) = polled.lock()
             && polled.elapsed() > POLL_INTERVAL
         {
-            self.interrupted.store(cancel(), Relaxed);
+            cancelled.store(cancel(), Relaxed);
             *polled = Instant::now();
         }
-        if self.interrupted.load(Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+        let stop = cancelled.load(Relaxed) || (self.timed && self.out_of_time());
+        if stop { Err(Error::Interrupted) } else { Ok(()) }
     }
 
     pub(crate) fn out_of_time(&self) -> bool {
         self.context.time_limit.is_some_and(|limit| self.started.elapsed() > limit)
+    }
+
+    /// Runs `work`, and abandons it with `None` once the time limit is `grace` behind. Every kernel
+    /// product, factorisation and parallel loop on the runtime that `work` is given stops within
+    /// milliseconds, and leaves its output half written.
+    #[allow(dead_code)]
+    pub(crate) fn in_time<T>(
+        &self,
+        grace: Duration,
+        work: impl FnOnce(&Self) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let time_limit = self.context.time_limit.map(|limit| limit.saturating_add(grace));
+        let timed = Self {
+            context: Context { time_limit, ..self.context.clone() },
+            workers: self.workers.clone(),
+            cancellation: self.cancellation.clone(),
+            started: self.started,
+            timed: true,
+        };
+        match work(&timed) {
+            Err(Error::Interrupted) => self.check().map(|()| None),
+            ended => ended.map(Some),
+        }
+    }
+
+    /// Runs every task, in parallel if `nanoseconds` (a rough serial time) makes that worthwhile.
+    pub(crate) fn each<I: Send>(
+        &self,
+        tasks: impl IntoIterator<Item = I>,
+        nanoseconds: f64,
+        work: impl Fn(I) -> Result<()> + Sync,
+    ) -> Result<()> {
+        self.workers.each(tasks, nanoseconds, &|| self.check(), work)
     }
 
     /// Tells the listener, and adds the line to a solver's own log.
@@ -96,10 +137,16 @@ impl Runtime {
         self.context.memory_limit
     }
 
+    /// Whether `rows × columns` values of `T` fit the limit. Optional work is decided by this, and
+    /// never by a failed [`Self::reserve`], so that no result depends on the memory that is free.
+    pub(crate) fn fits<T>(&self, rows: usize, columns: usize) -> bool {
+        rows.saturating_mul(columns).saturating_mul(size_of::<T>()) <= self.memory_limit()
+    }
+
     /// Fails unless `rows × columns` values of `T` fit the limit and the system has room for them.
     pub(crate) fn reserve<T>(&self, what: &'static str, rows: usize, columns: usize) -> Result<()> {
         let bytes = rows.saturating_mul(columns).saturating_mul(size_of::<T>());
-        let reason = if bytes > self.memory_limit() {
+        let reason = if !self.fits::<T>(rows, columns) {
             format!("more than memory_limit ({} MB)", self.memory_limit() >> 20)
         } else if bytes > SMALL_REQUEST && !system_has(bytes) {
             "more than the system will give".into()
@@ -108,12 +155,4 @@ impl Runtime {
         };
         Err(Error::Memory { what, bytes, reason })
     }
-}
-
-/// Asks the allocator, without touching a page.
-pub(crate) fn system_has(bytes: usize) -> bool {
-    let mut probe = Vec::<u8>::new();
-    let granted = probe.try_reserve_exact(bytes.saturating_add(HEADROOM)).is_ok();
-    std::hint::black_box(&probe);
-    granted
 }

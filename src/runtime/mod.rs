@@ -2,11 +2,11 @@
 
 mod context;
 pub(crate) mod error;
+mod memory;
 mod status;
 mod workers;
 
 pub use context::Context;
-pub(crate) use context::{Runtime, system_has};
+pub(crate) use context::Runtime;
 pub use status::{Progress, Stage, Status};
-pub(crate) use workers::Workers;
 pub use workers::default_threads;

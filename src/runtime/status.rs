@@ -43,6 +43,6 @@ pub enum Stage {
     Vertex,
     /// Pairwise steps on a block of the quadratic programme.
     Pairwise,
-    /// The dissertation's nearest-point iteration.
+    /// Kallman's nearest-point iteration.
     Kallman,
 }

@@ -11,8 +11,8 @@ use std::{mem, process, thread};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::runtime::error::Result;
-use crate::runtime::{Runtime, system_has};
+use super::error::{Error, Result};
+use super::memory::system_has;
 
 /// Waking a helper takes tens of microseconds, so each one must have this much to do.
 const NANOSECONDS_PER_THREAD: f64 = 60_000.0;
@@ -40,7 +40,7 @@ pub(crate) struct Workers {
 }
 
 impl Workers {
-    pub(crate) fn new(threads: Option<usize>) -> Self {
+    pub(super) fn new(threads: Option<usize>) -> Self {
         let size = threads.unwrap_or_else(default_threads).min(1024);
         Self { size, helpers: OnceLock::new(), busy: AtomicBool::new(false) }
     }
@@ -71,24 +71,25 @@ impl Drop for Workers {
     }
 }
 
-impl Runtime {
+impl Workers {
     /// Runs every task, in parallel if `nanoseconds` (a rough serial time) makes that worthwhile.
-    /// A loop inside another parallel loop runs serially.
-    pub(crate) fn each<I: Send>(
+    /// `check` is asked before each task and while waiting. A loop inside another runs serially.
+    pub(super) fn each<I: Send>(
         &self,
         tasks: impl IntoIterator<Item = I>,
         nanoseconds: f64,
+        check: &(dyn Fn() -> Result<()> + Sync),
         work: impl Fn(I) -> Result<()> + Sync,
     ) -> Result<()> {
-        let step = |task| self.check().and_then(|()| work(task));
-        let threads = self.workers.size.min((nanoseconds / NANOSECONDS_PER_THREAD) as usize);
+        let step = |task| check().and_then(|()| work(task));
+        let threads = self.size.min((nanoseconds / NANOSECONDS_PER_THREAD) as usize);
         if threads < 2 {
             return tasks.into_iter().try_for_each(step);
         }
         let tasks: Vec<I> = tasks.into_iter().collect();
         let threads = threads.min(tasks.len());
         let queue = Mutex::new(tasks.into_iter().enumerate());
-        self.together(threads, &|| {
+        self.together(threads, check, &|| {
             let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
             while let Some((number, task)) = next() {
                 if let Err(error) = step(task) {
@@ -101,9 +102,14 @@ impl Runtime {
     }
 
     /// Runs `drain` on several threads, and returns the failure of the earliest task.
-    fn together(&self, threads: usize, drain: &(dyn Fn() -> Outcome + Sync)) -> Result<()> {
-        let pool = (threads > 1).then(|| self.workers.helpers()).flatten();
-        let Some(pool) = pool.filter(|_| !self.workers.busy.swap(true, SeqCst)) else {
+    fn together(
+        &self,
+        threads: usize,
+        check: &dyn Fn() -> Result<()>,
+        drain: &(dyn Fn() -> Outcome + Sync),
+    ) -> Result<()> {
+        let pool = (threads > 1).then(|| self.helpers()).flatten();
+        let Some(pool) = pool.filter(|_| !self.busy.swap(true, SeqCst)) else {
             return drain().map_err(|(_, error)| error);
         };
         let failures = Mutex::new(Vec::new());
@@ -126,21 +132,21 @@ impl Runtime {
                     thread::yield_now();
                 } else {
                     // A cancellation is recorded here and seen by the helpers' own checks.
-                    _ = self.check();
+                    _ = check();
                     thread::sleep(SPIN / 8);
                 }
             }
         });
-        self.workers.busy.store(false, SeqCst);
+        self.busy.store(false, SeqCst);
         let failures = failures.into_inner().unwrap_or_else(PoisonError::into_inner);
         match failures.into_iter().min_by_key(|(number, _)| *number) {
             Some((_, error)) => Err(error),
-            None => self.check(),
+            None => Ok(()),
         }
     }
 }
 
-type Outcome = std::result::Result<(), (usize, crate::Error)>;
+type Outcome = std::result::Result<(), (usize, Error)>;
 
 /// Counts a helper out even if a caller's kernel function panics in it.
 struct Leaving<'a>(&'a AtomicUsize);

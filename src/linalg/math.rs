@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 use fearless_simd::prelude::*;
 
-use crate::linalg::{Lanes, Real};
+use super::{Lanes, Real};
 
 /// Chebyshev fits of (2^f − 1)/f on [−½, ½], highest power first.
 const EXP2_SINGLE: [f64; 5] =
@@ -24,14 +24,14 @@ const EXP2_DOUBLE: [f64; 11] = [
 ];
 
 #[inline(always)]
-pub(super) fn splat<S: Simd, T: Real>(simd: S, value: f64) -> Lanes<T, S> {
+pub(crate) fn splat<S: Simd, T: Real>(simd: S, value: f64) -> Lanes<T, S> {
     Lanes::<T, S>::splat(simd, T::of(value))
 }
 
 /// 2^x for x below the exponent's bias. Tiny results become 0, so that products of them do not
 /// become subnormal, which is slow.
 #[inline(always)]
-pub(super) fn exp2<S: Simd, T: Real>(simd: S, x: Lanes<T, S>) -> Lanes<T, S> {
+pub(crate) fn exp2<S: Simd, T: Real>(simd: S, x: Lanes<T, S>) -> Lanes<T, S> {
     // Adding this leaves round(x) + bias in the low bits of the sum.
     let rounder = splat::<S, T>(simd, 1.5 * (1u64 << T::MANTISSA) as f64 + T::BIAS);
     let rounded = x + rounder;
@@ -49,7 +49,7 @@ pub(super) fn exp2<S: Simd, T: Real>(simd: S, x: Lanes<T, S>) -> Lanes<T, S> {
 
 /// log₂ x for positive x.
 #[inline(always)]
-pub(super) fn log2<S: Simd, T: Real>(simd: S, x: Lanes<T, S>) -> Lanes<T, S> {
+pub(crate) fn log2<S: Simd, T: Real>(simd: S, x: Lanes<T, S>) -> Lanes<T, S> {
     // x = m·2^e with m in [√½, √2), and ln m = 2 artanh((m − 1)/(m + 1)).
     let one = splat::<S, T>(simd, 1.0);
     let biased =
