@@ -35,7 +35,9 @@ mod python;
 mod runtime;
 mod solve;
 
-pub use data::{Callable, ClassWeight, Csr, Input, Label, Labels, Points};
+pub use data::{
+    Callable, Category, ClassWeight, Csr, Dictionary, Input, Label, Labels, Points, Table, Values,
+};
 pub use fit::{
     Calibration, Classifier, Cost, Estimator, FitOptions, HullBounds, HullDistance, HullSolver, Lpr, Model,
     NearestPointSvc, NearestPoints, NuLpr, NuSvc, NuSvr, OneClassSvm, QuantileLpr, Regressor, Report, Svc,
@@ -44,7 +46,7 @@ pub use fit::{
 pub use kernel::{Gamma, Kernel, KernelKind};
 pub use linalg::Real;
 pub use ndarray;
-pub use predictor::{Basis, Category, Encoder, Query, Scaling, Step, Table, Tube, Values};
+pub use predictor::{Basis, Encoder, Feature, Order, Part, Query, Reading, Reason, Scaling, Step, Tube};
 pub use runtime::error::{Error, Result};
 pub use runtime::{Context, Progress, Stage, Status, default_threads};
 pub use solve::lp::{Method, form_and_factor_kkt};

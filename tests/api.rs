@@ -171,7 +171,7 @@ fn models_that_python_saved_predict_the_same() -> Result<()> {
         for (j, name) in rows["columns"].as_array().into_iter().flatten().enumerate() {
             let text: Vec<_> = (0..3).map(|i| rows["data"][i][j].as_str().map(String::from)).collect();
             let values = if text.iter().any(Option::is_some) {
-                Values::Text(text)
+                Values::Text(text.into_iter().collect())
             } else {
                 Values::Numbers(x.column(j).to_vec())
             };

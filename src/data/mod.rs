@@ -3,7 +3,9 @@
 mod csr;
 mod input;
 mod label;
+mod table;
 
 pub use csr::Csr;
 pub use input::{Callable, Input, Points};
 pub use label::{ClassWeight, Label, Labels};
+pub use table::{Category, Dictionary, Table, Values};

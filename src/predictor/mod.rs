@@ -7,7 +7,7 @@ mod query;
 pub(crate) mod tube;
 
 pub use basis::Basis;
-pub use encoder::{Category, Encoder, Scaling, Step, Table, Values};
+pub use encoder::{Encoder, Feature, Order, Part, Reading, Reason, Scaling, Step};
 pub(crate) use expansion::Expansion;
 pub use query::Query;
 pub(crate) use tube::FittedTube;

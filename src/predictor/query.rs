@@ -2,9 +2,10 @@
 
 use ndarray::{Array1, Array2, ArrayView2, Axis, stack};
 
-use super::{Encoder, Table};
+use super::Encoder;
 use crate::data::Input;
 use crate::data::Label;
+use crate::data::Table;
 use crate::fit::{Model, Output};
 use crate::predictor::expansion::pairs;
 use crate::runtime::error::{Result, invalid};

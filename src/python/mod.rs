@@ -2,6 +2,7 @@
 
 mod context;
 mod convert;
+mod table;
 
 use std::path::PathBuf;
 
@@ -9,10 +10,7 @@ use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::io::Record;
-use crate::{
-    Classifier, Encoder, Estimator, FitOptions, HullDistance, Kernel, Labels, Regressor, Table, Values,
-};
+use crate::{Classifier, Estimator, FitOptions, HullDistance, Kernel, Labels, Regressor};
 use context::{NotSeparableError, Resources};
 use convert::{Matrix, PyRecord, parse};
 
@@ -149,39 +147,6 @@ fn hull_distance(
     Ok(serde_json::json!(found).to_string())
 }
 
-#[derive(FromPyObject)]
-enum Cells<'py> {
-    Numbers(PyReadonlyArray1<'py, f64>),
-    Text(Vec<Option<String>>),
-}
-
-#[derive(FromPyObject)]
-enum Raw<'py> {
-    Matrix(Matrix<'py>),
-    Table(Vec<(String, Cells<'py>)>),
-}
-
-/// The encoded rows, as the arrays of a record, under the name "features".
-#[pyfunction]
-fn encode<'py>(py: Python<'py>, encoder: &str, x: Raw, resources: Resources) -> PyResult<PyRecord<'py>> {
-    let (encoder, session) = (parse::<Encoder>(encoder)?, resources.start()?);
-    let features = match x {
-        Raw::Matrix(x) => encoder.transform(x.prepare()?.input(), &session.context)?,
-        Raw::Table(columns) => {
-            let values = |cells| match cells {
-                Cells::Numbers(numbers) => Values::Numbers(numbers.as_array().to_vec()),
-                Cells::Text(text) => Values::Text(text),
-            };
-            let columns = columns.into_iter().map(|(name, cells)| (name, values(cells))).collect();
-            encoder.transform_table(&Table { columns }, &session.context)?
-        }
-    };
-    let mut record =
-        Record { header: crate::Input::from(&features).columns().to_string(), tensors: Default::default() };
-    record.put_points("features", Some(features));
-    convert::to_python(py, record)
-}
-
 #[pyfunction]
 fn thread_count(n_jobs: Option<isize>) -> PyResult<usize> {
     context::threads(n_jobs)
@@ -194,7 +159,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Model>()?;
     module.add_function(wrap_pyfunction!(fit, module)?)?;
     module.add_function(wrap_pyfunction!(load, module)?)?;
-    module.add_function(wrap_pyfunction!(encode, module)?)?;
+    table::register(module)?;
     module.add_function(wrap_pyfunction!(kernel_matrix, module)?)?;
     module.add_function(wrap_pyfunction!(hull_distance, module)?)?;
     module.add_function(wrap_pyfunction!(thread_count, module)?)

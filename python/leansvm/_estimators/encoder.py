@@ -1,91 +1,125 @@
-"""The core's scaling and one-hot step, as a scikit-learn transformer."""
+"""The core's step from columns to features, as a scikit-learn transformer."""
 
 from __future__ import annotations
 
 import json
-from numbers import Number
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_matrix
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
 
 from .. import _bridge, _core
-from .._bridge import Array
-from .._bridge.record import points
+from .._bridge import Array, tables
 
 
 class Encoder(TransformerMixin, BaseEstimator):
-    """The preprocessing of a saved pipeline. `load` returns it as the pipeline's first step.
+    """Turns a raw table into features for the exact models.
 
-    It fills gaps, encodes categories and scales, with the constants that were saved: `fit` changes
-    nothing. A data frame's columns are matched by name if the pipeline was fitted on one.
+    `Encoder()` learns the columns as the lean models do. Numbers are standardised, with the median for
+    a gap. Text is one-hot encoded, and a new or rare category sets no indicator. A date makes time and
+    calendar features. Identifiers, and empty and constant columns, are left out. A frame's columns are
+    matched by name if the fit had names.
+
+    `load` returns a pipeline's preprocessing as an `Encoder` with fixed constants, which `fit` keeps.
 
     Parameters
     ----------
-    spec : dict
-        The "encoder" of the model file.
+    spec : optional
+        The fixed constants, which `load` sets.
     named : bool
-        Whether the columns had names.
+        Whether the columns of `spec` had names.
+
+    Attributes
+    ----------
+    left_out_ : dict
+        The columns that make no feature, each with "empty", "constant" or "identifier".
+    n_features_in_ : int
+    feature_names_in_ : ndarray
+        Only after a fit on a frame with names.
     """
 
-    def __init__(self, spec: dict[str, Any], named: bool = True) -> None:
+    def __init__(self, spec: Any = None, named: bool = True) -> None:
         self.spec = spec
         self.named = named
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        return tags
+
     def __sklearn_is_fitted__(self) -> bool:
-        return True
+        return self.spec is not None or hasattr(self, "_learned")
+
+    @property
+    def core(self) -> _core.Encoder:
+        """The steps, as the core holds them."""
+        check_is_fitted(self)
+        if self.spec is None:
+            return self._learned
+        return _core.Encoder(json.dumps(self.spec)) if isinstance(self.spec, dict) else self.spec
+
+    @property
+    def _by_name(self) -> bool:
+        check_is_fitted(self)
+        return self._learned_names if self.spec is None else self.named
 
     @property
     def n_features_in_(self) -> int:
-        return len(self.spec["columns"])
+        return len(self.core.columns)
 
     @property
     def feature_names_in_(self) -> Array:
-        if not self.named:
-            raise AttributeError("the pipeline was fitted without column names")
-        return np.array(self.spec["columns"], dtype=object)
+        if not self._by_name:
+            raise AttributeError("the encoder was fitted without column names")
+        return np.array(self.core.columns, dtype=object)
+
+    @property
+    def left_out_(self) -> dict[str, str]:
+        return dict(self.core.left_out())
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Learns the columns of X, unless the constants are fixed."""
+        if self.spec is not None:
+            return self
+        if not tables.is_table(X):
+            X = check_array(X, ensure_all_finite=False, input_name="X", estimator=self)
+        table = tables.read(X)
+        learned = _core.Encoder.learn(table, False, _bridge.resources())
+        if not learned.needs():
+            raise ValueError(
+                f"X has {table.shape[0]} sample(s) and no column to learn from: each of its "
+                f"{table.shape[1]} is empty, constant or an identifier"
+            )
+        self._learned, self._learned_names = learned, tables.names(X) is not None
         return self
 
     def transform(self, X: Any) -> Any:
-        """The model's features for the rows of X."""
-        names = self.spec["columns"]
+        """The features of X's rows: a sparse matrix if there are over 512 indicators, or else an array."""
+        core = self.core
         rows: Any
-        if self.named and hasattr(X, "columns"):
-            rows = [(name, _cells(X[name])) for name in X.columns if name in names]
-        elif issparse(X) or (X := _table(X)).dtype.kind in "fiub":
-            rows = _bridge.matrix(_bridge.numeric(X, "X"))
-        elif X.shape[1:] == (len(names),):
-            rows = list(zip(names, map(_cells, X.T), strict=True))
+        if tables.is_table(X):
+            rows = tables.read(X, core, self._by_name)
         else:
-            raise ValueError(f"X must have {len(names)} columns, got shape {X.shape}")
-        width, arrays = _core.encode(json.dumps(self.spec), rows, _bridge.resources())
-        return points(arrays, "features", int(width))
+            X = _bridge.numeric(X, "X")
+            if X.shape[1] != (width := len(core.columns)):
+                raise ValueError(
+                    f"X has {X.shape[1]} features, but Encoder is expecting {width} features as input"
+                )
+            rows = _bridge.matrix(X)
+        features = core.transform(rows, _bridge.resources())
+        if isinstance(features, np.ndarray):
+            return features
+        width, indptr, indices, data = features
+        return csr_matrix((data, indices, indptr), shape=(len(indptr) - 1, width))
 
-
-def _table(X: Any) -> Array:
-    # NumPy would turn the numbers of a mixed list into text.
-    return np.asarray(X, dtype=object if isinstance(X, list) else None)
-
-
-def _cells(column: Any) -> Any:
-    """A column as floats with NaN for gaps, or as text with None for gaps."""
-    values = np.asarray(column)
-    if values.dtype.kind in "fiub":
-        return values.astype(np.float64)
-    if any(isinstance(value, str) for value in values):
-        return [value if isinstance(value, str) else None for value in values.tolist()]
-    return np.array([np.nan if _is_gap(value) else _number(value) for value in values])
-
-
-def _is_gap(value: Any) -> bool:
-    # pandas's NA cannot be compared, and pandas may not be installed.
-    return value is None or type(value).__name__ == "NAType"
-
-
-def _number(value: Any) -> float:
-    if not isinstance(value, Number | np.bool_):
-        raise ValueError(f"X has the value {value!r}, which is neither a number nor text")
-    return float(value)  # type: ignore[arg-type]
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """A name for each feature, such as `size`, `colour_red` or `sold_weekday_6`."""
+        core = self.core
+        if input_features is not None:
+            columns = _check_feature_names_in(self, input_features).tolist()
+            core = _core.Encoder(json.dumps(json.loads(core.json()) | {"columns": columns}))
+        return np.array(core.feature_names(), dtype=object)

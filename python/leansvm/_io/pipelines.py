@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -86,7 +87,7 @@ def deployable(model: Any) -> tuple[KernelMachine, Record]:
 
 def _encoder(steps: list[Any], names: Any) -> dict[str, Any]:
     if len(steps) == 1 and isinstance(steps[0], Encoder):
-        return steps[0].spec
+        return json.loads(steps[0].core.json())
     if not hasattr(steps[0], "n_features_in_"):
         _refuse(steps[0])
     columns = [f"x{j}" for j in range(steps[0].n_features_in_)] if names is None else list(names)

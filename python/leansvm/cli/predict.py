@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from .. import _bridge, _core
-from .._bridge.record import Record, points
+from .._bridge import tables
+from .._bridge.record import Record
 from . import files, say
 from .cells import Cells
 
@@ -21,8 +22,8 @@ def run(options: Namespace) -> None:
     header, resources = record.header, _bridge.resources(options.jobs)
     X = _libsvm(options, header) if files.kind(options.data) == "libsvm" else _table(options, header)
     if header["encoder"]:
-        width, arrays = _core.encode(json.dumps(header["encoder"]), X, resources)
-        X = _bridge.matrix(points(arrays, "features", int(width)))
+        encoder = _core.Encoder(json.dumps(header["encoder"]))
+        X = encoder.transform(tables.read(pd.DataFrame(dict(X))) if isinstance(X, list) else X, resources)
     model = record.replace(encoder=None).model
     if isinstance(header["output"], dict):
         labels = [label if options.raw_labels else _as_text(label) for label in header["output"]["label"]]

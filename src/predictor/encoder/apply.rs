@@ -1,174 +1,203 @@
-//! Applying an encoder to rows.
+//! Applying an encoder to rows, a block at a time.
+//!
+//! Each step first makes one number of each row. One-hot steps are then spread into their indicators.
 
-use ndarray::Array2;
-use rustc_hash::FxHashMap;
+use ndarray::{Array2, ArrayViewMut1, ArrayViewMut2, Axis};
 
-use super::{Category, Encoder, Step, Table, Values};
-use crate::data::{Csr, Input, Points};
+use super::reading::{Cell, Cells};
+use super::step::{Lookup, NO_INDICATOR};
+use super::{Encoder, Reading, Step};
+use crate::data::{Category, Csr, Input, Points, Table, Values};
 use crate::runtime::Runtime;
-use crate::runtime::error::{Result, invalid, require, require_rows};
+use crate::runtime::error::{Error, Result, invalid, require};
 
 /// With more indicators than this, the features are made sparse where that changes no value.
 const MOST_DENSE_INDICATORS: usize = 512;
+/// A block of this many features stays in the cache while its columns are written.
+const BLOCK_CELLS: usize = 8192;
+const NANOSECONDS_PER_CELL: f64 = 3.0;
 
-/// A cell, in a form that can be looked up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Cell<'a> {
-    Gap,
-    Number(u64),
-    Text(&'a str),
-}
-
-impl<'a> Cell<'a> {
-    fn number(value: f64) -> Self {
-        if value.is_nan() { Self::Gap } else { Self::Number((value + 0.0).to_bits()) }
-    }
-
-    fn of(category: &'a Category) -> Self {
-        match category {
-            Category::Gap => Self::Gap,
-            Category::Number(value) => Self::number(*value),
-            Category::Text(text) => Self::Text(text),
-        }
-    }
-
-    fn describe(self) -> String {
-        match self {
-            Self::Gap => "a gap (NaN)".into(),
-            Self::Number(bits) => f64::from_bits(bits).to_string(),
-            Self::Text(text) => format!("{text:?}"),
-        }
-    }
+/// Where a step finds its cells.
+enum Source<'a> {
+    Numbers(&'a [f64]),
+    /// What the step makes of each entry, and each row's entry.
+    Coded(Vec<Option<f64>>, &'a [u32]),
 }
 
 impl Encoder {
     pub(crate) fn encode_table(&self, runtime: &Runtime, table: &Table) -> Result<Points> {
-        let length = |values: &Values| match values {
-            Values::Numbers(values) => values.len(),
-            Values::Text(values) => values.len(),
-        };
-        let rows = table.columns.first().map_or(0, |column| length(&column.1));
-        let by_name: FxHashMap<&str, &Values> =
-            table.columns.iter().map(|(name, values)| (name.as_str(), values)).collect();
-        if by_name.len() < table.columns.len() {
-            return Err(invalid("X", "has two columns of the same name"));
-        }
-        let mut columns = vec![None; self.columns.len()];
-        for column in self.steps.iter().map(Step::column) {
+        let by_name = table.by_name()?;
+        let mut plans = Vec::with_capacity(self.steps.len());
+        for steps in self.steps.chunk_by(|a, b| a.source().0 == b.source().0) {
+            let column = steps[0].source().0;
             let name = &self.columns[column];
-            let values = by_name
+            let values = *by_name
                 .get(name.as_str())
                 .ok_or_else(|| invalid("X", format!("has no column {name:?}, which the model needs")))?;
-            require_rows(name, length(values), rows)?;
-            columns[column] = Some(*values);
+            let cells = Cells::read(name, values, self.readings.get(column))?;
+            plans.extend(steps.iter().map(|step| match &cells {
+                Cells::Numbers(cells) => (self.lookup(step, cells.len()), Source::Numbers(cells), values),
+                Cells::Coded { entries, codes } => {
+                    let lookup = self.lookup(step, entries.len());
+                    let made = entries.iter().map(|&cell| lookup.apply(cell)).collect();
+                    (lookup, Source::Coded(made, codes), values)
+                }
+            }));
+            runtime.check()?;
         }
-        self.encode(runtime, rows, |i, cells| {
-            for (cell, values) in cells.iter_mut().zip(&columns) {
-                *cell = match values {
-                    Some(Values::Numbers(values)) => Cell::number(values[i]),
-                    Some(Values::Text(values)) => values[i].as_deref().map_or(Cell::Gap, Cell::Text),
-                    None => Cell::Gap,
-                };
+        self.encode(runtime, table.rows(), |first, mut block| {
+            for ((lookup, source, values), out) in plans.iter().zip(block.columns_mut()) {
+                match source {
+                    Source::Numbers(cells) => fill(out, |i| lookup.apply(Cell::number(cells[first + i]))),
+                    Source::Coded(made, codes) => fill(out, |i| made[codes[first + i] as usize]),
+                }
+                .map_err(|i| self.refusal(lookup.step, first + i, cell_at(values, first + i)))?;
             }
+            Ok(())
         })
     }
 
     pub(crate) fn encode_numbers(&self, runtime: &Runtime, x: Input) -> Result<Points> {
-        require(
-            x.columns() == self.columns.len(),
-            "X",
-            &format!("{} columns wide", self.columns.len()),
-            x.columns(),
-        )?;
-        let only_scales = |(place, step): (usize, &Step)| matches!(step, Step::Number { column, scaling, .. } if *column == place && scaling.offset == 0.0);
-        if let Input::Sparse(x) = x
-            && self.steps.len() == x.columns()
-            && self.steps.iter().enumerate().all(only_scales)
-            && !x.values.iter().any(|value| value.is_nan())
-        {
-            let (mut scaled, scalings) = (x.clone(), self.scalings());
-            scaled.values.iter_mut().zip(&x.indices).for_each(|(value, &j)| *value /= scalings[j].scale);
+        if matches!(x, Input::Callable(_)) {
+            return Err(invalid("X", "is a kernel function, but an encoder needs columns"));
+        }
+        let width = self.columns.len();
+        require(x.columns() == width, "X", &format!("{width} columns wide"), x.columns())?;
+        if let Some((column, _)) = self.steps.iter().map(Step::source).find(|source| !source.1.is_cell()) {
+            let name = &self.columns[column];
+            return Err(invalid("X", format!("has numbers in column {name:?}, where the fit had dates")));
+        }
+        if let Some(scaled) = self.scale_sparse(x) {
             return Ok(Points::Sparse(scaled));
         }
-        self.encode(runtime, x.rows(), |i, cells| {
-            cells.fill(Cell::number(0.0));
-            x.for_each_nonzero(i, |j, value| cells[j] = Cell::number(value));
+        let lookups: Vec<_> = self.steps.iter().map(|step| self.lookup(step, x.rows())).collect();
+        self.encode(runtime, x.rows(), |first, mut block| {
+            let mut cells = vec![0.0; width];
+            for (i, out) in (first..).zip(block.rows_mut()) {
+                cells.fill(0.0);
+                x.for_each_nonzero(i, |j, value| cells[j] = value);
+                let cell = |k: usize| cells[self.steps[k].source().0];
+                fill(out, |k| lookups[k].apply(Cell::number(cell(k))))
+                    .map_err(|k| self.refusal(&self.steps[k], i, Category::Number(cell(k))))?;
+            }
+            Ok(())
         })
     }
 
-    /// `read(i, cells)` fills in row i.
-    fn encode<'a>(
-        &'a self,
+    /// Sparse rows stay sparse if each column is only divided by a scale.
+    fn scale_sparse(&self, x: Input) -> Option<Csr> {
+        let Input::Sparse(x) = x else { return None };
+        let scale = |(place, step): (usize, &Step)| match step {
+            Step::Number { column, scaling, .. } if *column == place && scaling.offset == 0.0 => {
+                Some(scaling.scale)
+            }
+            _ => None,
+        };
+        let scales: Vec<f64> = self.steps.iter().enumerate().map(scale).collect::<Option<_>>()?;
+        (scales.len() == x.columns() && !x.values.iter().any(|value| value.is_nan())).then(|| {
+            let mut scaled = x.clone();
+            scaled.values.iter_mut().zip(&x.indices).for_each(|(value, &j)| *value /= scales[j]);
+            scaled
+        })
+    }
+
+    fn lookup<'a>(&self, step: &'a Step, cells: usize) -> Lookup<'a> {
+        Lookup::new(step, cells, self.readings.get(step.source().0) == Some(&Reading::Category))
+    }
+
+    /// `make(first, block)` writes each step's number for the rows from `first` on.
+    fn encode(
+        &self,
         runtime: &Runtime,
         rows: usize,
-        read: impl Fn(usize, &mut [Cell<'a>]),
+        make: impl Fn(usize, ArrayViewMut2<f64>) -> Result<()> + Sync,
     ) -> Result<Points> {
-        // For each step, its first feature, and the feature of each of its categories.
-        let (mut layout, mut width, mut indicators, mut shifted) = (Vec::new(), 0, 0, false);
-        for step in &self.steps {
-            let (first, mut features) = (width, FxHashMap::default());
-            width += step.scalings().len();
-            if let Step::OneHot { categories, .. } = step {
-                let mut next = first..;
-                features.extend(
-                    categories
-                        .iter()
-                        .map(|(category, scaling)| (Cell::of(category), scaling.and_then(|_| next.next()))),
-                );
-                indicators += width - first;
-                shifted |= step.scalings().iter().any(|scaling| scaling.offset != 0.0);
-            }
-            layout.push((first, features));
+        let made = by_blocks(runtime, rows, self.steps.len(), make)?;
+        let one_hot = |step: &&Step| matches!(step, Step::OneHot { .. });
+        if !self.steps.iter().any(|step| one_hot(&step)) {
+            return Ok(Points::Dense(made));
         }
-        let (sparse, scalings) = (indicators > MOST_DENSE_INDICATORS && !shifted, self.scalings());
-        runtime.reserve::<f64>(
-            "the encoded features",
-            rows,
-            if sparse { 2 * self.steps.len() } else { width },
-        )?;
-        let scaled = |feature: usize, value: f64| {
-            (feature, (value - scalings[feature].offset) / scalings[feature].scale)
-        };
-        let mut dense = Array2::from_shape_fn((if sparse { 0 } else { rows }, width), |(_, feature)| {
-            scaled(feature, 0.0).1
-        });
-        let (mut compressed, mut cells, mut entries) =
-            (Csr::empty(width), vec![Cell::Gap; self.columns.len()], Vec::new());
-        for i in 0..rows {
-            read(i, &mut cells);
-            for (step, (first, features)) in self.steps.iter().zip(&layout) {
-                let cell = cells[step.column()];
-                let refuse = |expected: &str| {
-                    invalid(
-                        "X",
-                        format!(
-                            "has {} in column {:?}, row {i}, where {expected} is needed",
-                            cell.describe(),
-                            self.columns[step.column()]
-                        ),
-                    )
-                };
-                match (step, cell) {
-                    (Step::Number { .. }, Cell::Number(bits)) => {
-                        entries.push(scaled(*first, f64::from_bits(bits)))
-                    }
-                    (Step::Number { fill: Some(fill), .. }, Cell::Gap) => entries.push(scaled(*first, *fill)),
-                    (Step::Number { .. }, _) => return Err(refuse("a number")),
-                    (Step::OneHot { fill, refuse_unknown, .. }, _) => {
-                        match features.get(&if cell == Cell::Gap { Cell::of(fill) } else { cell }) {
-                            None if *refuse_unknown => return Err(refuse("a known category")),
-                            feature => {
-                                entries.extend(feature.copied().flatten().map(|feature| scaled(feature, 1.0)))
-                            }
-                        }
-                    }
+        let scalings: Vec<_> = self.steps.iter().flat_map(Step::scalings).collect();
+        let mut firsts = vec![0];
+        self.steps.iter().for_each(|step| firsts.push(firsts[firsts.len() - 1] + step.scalings().count()));
+        let entries = |i: usize| {
+            let entry = |((step, &first), &value): ((&Step, &usize), &f64)| match step {
+                Step::OneHot { .. } if value == NO_INDICATOR => None,
+                Step::OneHot { .. } => {
+                    Some((first + value as usize, scalings[first + value as usize].apply(1.0)))
                 }
+                _ => Some((first, value)),
+            };
+            self.steps.iter().zip(&firsts).zip(made.row(i)).filter_map(entry)
+        };
+        let indicators = || self.steps.iter().filter(one_hot).flat_map(Step::scalings);
+        if indicators().count() > MOST_DENSE_INDICATORS && indicators().all(|scaling| scaling.offset == 0.0) {
+            runtime.reserve::<f64>("the encoded features", rows, 2 * self.steps.len())?;
+            let mut sparse = Csr::empty(scalings.len());
+            for i in 0..rows {
+                runtime.check()?;
+                sparse.push(entries(i));
             }
-            if sparse {
-                compressed.push(entries.drain(..));
-            }
-            entries.drain(..).for_each(|(feature, value)| dense[[i, feature]] = value);
+            return Ok(Points::Sparse(sparse));
         }
-        Ok(if sparse { Points::Sparse(compressed) } else { Points::Dense(dense) })
+        let unset: ndarray::Array1<f64> = scalings.iter().map(|scaling| scaling.apply(0.0)).collect();
+        let spread = |first: usize, mut block: ArrayViewMut2<f64>| {
+            for (i, mut row) in (first..).zip(block.rows_mut()) {
+                row.assign(&unset);
+                entries(i).for_each(|(feature, value)| row[feature] = value);
+            }
+            Ok(())
+        };
+        by_blocks(runtime, rows, scalings.len(), spread).map(Points::Dense)
+    }
+
+    fn refusal(&self, step: &Step, row: usize, cell: Category) -> Error {
+        let (column, part) = step.source();
+        let found = match Cell::of(&cell) {
+            Cell::Text(text) => format!("{text:?}"),
+            Cell::Number(bits) if f64::from_bits(bits).is_infinite() => "infinity".into(),
+            Cell::Number(bits) => f64::from_bits(bits).to_string(),
+            _ => "a gap (NaN)".into(),
+        };
+        let needed = match step {
+            _ if !part.is_cell() => "a date",
+            Step::Number { .. } | Step::Raw { .. } => "a number",
+            Step::OneHot { .. } | Step::Code { .. } => "a known category",
+        };
+        let name = &self.columns[column];
+        invalid("X", format!("has {found} in column {name:?}, row {row}, where {needed} is needed"))
+    }
+}
+
+/// A matrix whose blocks of rows are written by `make(first row, block)`.
+fn by_blocks(
+    runtime: &Runtime,
+    rows: usize,
+    width: usize,
+    make: impl Fn(usize, ArrayViewMut2<f64>) -> Result<()> + Sync,
+) -> Result<Array2<f64>> {
+    runtime.reserve::<f64>("the encoded features", rows, width)?;
+    let (mut matrix, height) = (Array2::zeros((rows, width)), (BLOCK_CELLS / width.max(1)).max(8));
+    let blocks = matrix.axis_chunks_iter_mut(Axis(0), height).enumerate();
+    runtime
+        .each(blocks, NANOSECONDS_PER_CELL * (rows * width) as f64, |(k, block)| make(k * height, block))?;
+    Ok(matrix)
+}
+
+/// Fails with the first place that `value` refuses.
+#[inline]
+fn fill(mut out: ArrayViewMut1<f64>, value: impl Fn(usize) -> Option<f64>) -> std::result::Result<(), usize> {
+    for place in 0..out.len() {
+        out[place] = value(place).ok_or(place)?;
+    }
+    Ok(())
+}
+
+fn cell_at(values: &Values, row: usize) -> Category {
+    match values {
+        Values::Numbers(cells) | Values::Times { seconds: cells, .. } => Category::Number(cells[row]),
+        Values::Text(text) | Values::Categories(text) | Values::Levels(text) => {
+            text.entries[text.codes[row] as usize].clone()
+        }
     }
 }

@@ -1,115 +1,50 @@
-//! From raw columns to features: gaps filled, categories one-hot encoded, everything scaled.
+//! From a table's columns to a model's features.
+//!
+//! A column has a [`Reading`], which turns its cells into numbers, times or categories, and any number
+//! of [`Step`]s, which turn those into features.
 
 mod apply;
+mod dates;
+mod learn;
+mod reading;
+mod step;
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Input, Points};
+use crate::data::{Category, Input, Points, Table};
 use crate::runtime::error::{Result, invalid, require};
 use crate::runtime::{Context, Runtime};
-
-/// The cells of one column.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Values {
-    /// Numbers. NaN is a gap.
-    Numbers(Vec<f64>),
-    /// Text. `None` is a gap.
-    Text(Vec<Option<String>>),
-}
-
-/// Named columns of equal length.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Table {
-    /// Each column's name and cells.
-    pub columns: Vec<(String, Values)>,
-}
-
-impl Table {
-    /// The table with one more column of numbers.
-    pub fn numbers(mut self, name: &str, values: impl IntoIterator<Item = f64>) -> Self {
-        self.columns.push((name.into(), Values::Numbers(values.into_iter().collect())));
-        self
-    }
-
-    /// The table with one more column of text that has no gaps.
-    pub fn text(mut self, name: &str, values: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.columns
-            .push((name.into(), Values::Text(values.into_iter().map(|value| Some(value.into())).collect())));
-        self
-    }
-}
-
-/// One value of a categorical column.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged)]
-#[allow(missing_docs, reason = "each variant is its type")]
-pub enum Category {
-    Gap,
-    Number(f64),
-    Text(String),
-}
-
-/// feature = (value − offset) / scale
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[allow(missing_docs, reason = "the formula defines them")]
-pub struct Scaling {
-    pub offset: f64,
-    pub scale: f64,
-}
-
-/// How one column becomes features.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Step {
-    /// One feature.
-    Number {
-        /// The column's place in [`Encoder::columns`].
-        column: usize,
-        /// Stands in for a gap. Without it a gap is an error.
-        fill: Option<f64>,
-        /// Applied after the fill.
-        scaling: Scaling,
-    },
-    /// An indicator for each category that has a scaling.
-    OneHot {
-        /// The column's place in [`Encoder::columns`].
-        column: usize,
-        /// Stands in for a gap.
-        fill: Category,
-        /// The known categories. One without a scaling was dropped: all its indicators are 0.
-        categories: Vec<(Category, Option<Scaling>)>,
-        /// Whether an unknown category is an error. If not, all its indicators are 0.
-        refuse_unknown: bool,
-    },
-}
+pub use dates::{Order, Part};
+pub use reading::{Reading, Reason};
+pub use step::{Scaling, Step};
 
 /// The steps that turn a table's columns into a model's features, in order.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Encoder {
     /// The names of the input columns.
     pub columns: Vec<String>,
+    /// What each column was found to be. If there are none, all cells are taken as they are.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub readings: Vec<Reading>,
     /// Each adds its features after those of the steps before it.
     pub steps: Vec<Step>,
 }
 
-impl Step {
-    fn column(&self) -> usize {
-        let (Self::Number { column, .. } | Self::OneHot { column, .. }) = self;
-        *column
-    }
-
-    fn scalings(&self) -> Vec<Scaling> {
-        match self {
-            Self::Number { scaling, .. } => vec![*scaling],
-            Self::OneHot { categories, .. } => categories.iter().filter_map(|category| category.1).collect(),
-        }
-    }
+/// One of an encoder's outputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Feature {
+    /// Its column's place in [`Encoder::columns`].
+    pub column: usize,
+    /// What it takes from that column.
+    pub part: Part,
+    /// `Some(count)` for a category's code in `0..count`, and `None` for a number.
+    pub codes: Option<usize>,
 }
 
 impl Encoder {
     pub(crate) fn identity(names: &[String]) -> Self {
-        let step = |column| Step::Number { column, fill: None, scaling: Scaling { offset: 0.0, scale: 1.0 } };
-        Self { columns: names.to_vec(), steps: (0..names.len()).map(step).collect() }
+        let step = |column| Step::Number { column, part: Part::Cell, fill: None, scaling: Scaling::NONE };
+        Self { columns: names.to_vec(), readings: Vec::new(), steps: (0..names.len()).map(step).collect() }
     }
 
     /// The features of a table's rows. Columns are matched by name, and others are ignored.
@@ -124,23 +59,74 @@ impl Encoder {
         self.encode_numbers(&Runtime::start(context)?, x.into())
     }
 
-    fn scalings(&self) -> Vec<Scaling> {
-        self.steps.iter().flat_map(Step::scalings).collect()
+    /// Where each feature comes from, and what it holds.
+    pub fn features(&self) -> Vec<Feature> {
+        let features = self.steps.iter().flat_map(|step| {
+            let (column, part) = step.source();
+            let codes =
+                if let Step::Code { categories, .. } = step { Some(categories.len() + 1) } else { None };
+            step.scalings().map(move |_| Feature { column, part, codes })
+        });
+        features.collect()
+    }
+
+    /// A name for each feature, such as `size`, `colour_red` or `sold_weekday_6`.
+    pub fn feature_names(&self) -> Vec<String> {
+        let names = self.steps.iter().flat_map(|step| {
+            let (column, part) = step.source();
+            let name = format!("{}{}", self.columns[column], part.name());
+            let Step::OneHot { categories, .. } = step else { return vec![name] };
+            let indicator = |(category, _): &(Category, _)| match category {
+                Category::Gap => format!("{name}_nan"),
+                Category::Number(value) => format!("{name}_{value}"),
+                Category::Text(text) => format!("{name}_{text}"),
+            };
+            categories.iter().filter(|category| category.1.is_some()).map(indicator).collect()
+        });
+        names.collect()
+    }
+
+    /// The columns that learning left out, and why.
+    pub fn left_out(&self) -> Vec<(&str, Reason)> {
+        let columns = self.columns.iter().zip(&self.readings);
+        let left_out = columns.filter_map(|(name, reading)| match reading {
+            Reading::LeftOut(reason) => Some((name.as_str(), *reason)),
+            _ => None,
+        });
+        left_out.collect()
+    }
+
+    /// The encoder with only these steps, and the codes for which `keeps_code(step, code)` holds.
+    ///
+    /// After [`Self::learn_coded`], step k makes feature k. The codes that stay are numbered from 1
+    /// in their old order, and the others become 0. A column with no step left need not be supplied.
+    pub fn keep(&self, steps: &[usize], keeps_code: impl Fn(usize, usize) -> bool) -> Self {
+        let kept = steps.iter().filter_map(|&place| {
+            let mut step = self.steps.get(place)?.clone();
+            if let Step::Code { categories, .. } = &mut step {
+                let mut codes = 1..;
+                categories.retain(|_| codes.next().is_some_and(|code| keeps_code(place, code)));
+            }
+            Some(step)
+        });
+        Self { columns: self.columns.clone(), readings: self.readings.clone(), steps: kept.collect() }
     }
 
     pub(crate) fn check(&self, features: Option<usize>) -> Result<()> {
-        let scalings = self.scalings();
+        let scalings = || self.steps.iter().flat_map(Step::scalings);
         let sound =
-            |scaling: &Scaling| scaling.offset.is_finite() && scaling.scale != 0.0 && !scaling.scale.is_nan();
-        if !scalings.iter().all(sound) || self.steps.iter().any(|step| step.column() >= self.columns.len()) {
+            |scaling: Scaling| scaling.offset.is_finite() && scaling.scale != 0.0 && !scaling.scale.is_nan();
+        let fits = |(column, part): (usize, Part)| {
+            let is_time = matches!(self.readings.get(column), Some(Reading::Time { .. }));
+            column < self.columns.len() && is_time != part.is_cell()
+        };
+        if !scalings().all(sound) || !self.steps.iter().map(Step::source).all(fits) {
             return Err(invalid("encoder", "has a step with an unknown column or an unusable scaling"));
         }
-        let expected = features.unwrap_or(scalings.len());
-        require(
-            scalings.len() == expected,
-            "encoder",
-            &format!("one that makes {expected} features"),
-            scalings.len(),
-        )
+        if ![0, self.columns.len()].contains(&self.readings.len()) {
+            return Err(invalid("encoder", "must have a reading for each column, or none"));
+        }
+        let (made, expected) = (scalings().count(), features.unwrap_or_else(|| scalings().count()));
+        require(made == expected, "encoder", &format!("one that makes {expected} features"), made)
     }
 }
