@@ -39,14 +39,17 @@ pub use data::{
     Callable, Category, ClassWeight, Csr, Dictionary, Input, Label, Labels, Points, Table, Values,
 };
 pub use fit::{
-    Calibration, Classifier, Cost, Estimator, FitOptions, HullBounds, HullDistance, HullSolver, Lpr, Model,
+    Classifier, Cost, Estimator, FitOptions, HullBounds, HullDistance, HullSolver, Lpr, Model,
     NearestPointSvc, NearestPoints, NuLpr, NuSvc, NuSvr, OneClassSvm, QuantileLpr, Regressor, Report, Svc,
     Svr, Warning,
 };
 pub use kernel::{Gamma, Kernel, KernelKind};
 pub use linalg::Real;
 pub use ndarray;
-pub use predictor::{Basis, Encoder, Feature, Order, Part, Query, Reading, Reason, Scaling, Step, Tube};
+pub use predictor::{
+    Band, Basis, Calibration, Encoder, Expansion, Feature, Order, Output, Part, Predictor, Query, Reading,
+    Reason, Regression, Response, Scaling, Shape, Step, Terms, Tube, Votes,
+};
 pub use runtime::error::{Error, Result};
 pub use runtime::{Context, Progress, Stage, Status, default_threads};
 pub use solve::lp::{Method, form_and_factor_kkt};

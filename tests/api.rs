@@ -143,7 +143,7 @@ fn limits_end_a_fit() -> Result<()> {
 fn a_saved_model_predicts_the_same() -> Result<()> {
     let ((x, y), folder) = (wave(), tempfile::tempdir()?);
     let model = NuLpr { nu: 0.2, kernel: Kernel::rbf(0.5), ..NuLpr::default() }.fit(&x, &y)?;
-    model.save(folder.path().join("model"))?;
+    model.save_with_certificate(folder.path().join("model"))?;
     let loaded = Model::load(folder.path().join("model"))?;
     assert_eq!(
         (loaded.predict(&x)?, loaded.report(), loaded.estimator()),

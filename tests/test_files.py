@@ -39,7 +39,7 @@ def path(tmp_path):
 @pytest.mark.parametrize("kind", models())
 def test_a_model_comes_back_whole(kind, path):
     model, X, y = models()[kind]
-    save(model.fit(X, y), path)
+    save(model.fit(X, y), path, certificate=True)
     loaded = load(path)
     assert_same(results(loaded, X), results(model, X))
     assert loaded.predict(X).dtype == model.predict(X).dtype

@@ -1,5 +1,6 @@
 """Kernel machines that are small, fast and provably solved."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -58,6 +59,10 @@ _MODULES = {
     "_estimators.search": ("NuLPRCV",),
     "_estimators.svr": ("SVR", "NuSVR", "OneClassSVM"),
 }
+
+# The pickles of release 0.1.0 look for the public classes in modules of these names.
+for _old in ("_classifiers", "_encoder", "_intervals", "_lp", "_search", "_svr"):
+    sys.modules[f"{__name__}.{_old}"] = sys.modules[__name__]
 
 
 def __getattr__(name: str) -> Any:

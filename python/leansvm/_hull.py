@@ -10,9 +10,10 @@ import numpy as np
 
 from . import _bridge, _core
 from ._bridge import Array, KernelFunction
-from ._bridge.record import printer, warn
+from ._bridge.messages import printer, warn
 
 
+@_bridge.public
 @dataclass(frozen=True)
 class HullDistance:
     """The nearest points that `hull_distance` found.

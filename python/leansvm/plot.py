@@ -11,7 +11,8 @@ from matplotlib.axes import Axes
 from sklearn.pipeline import Pipeline
 
 from ._bridge import Array, dense
-from ._estimators.intervals import IntervalRegressor, last_step
+from ._estimators.intervals import IntervalRegressor
+from ._estimators.layers import last_step
 
 __all__ = ["convergence", "decision_boundary", "predictions", "tube"]
 

@@ -1,14 +1,40 @@
 //! Sparse rows.
 
-use crate::runtime::error::{Result, invalid};
+use serde::{Deserialize, Serialize};
+
+use super::tensor;
+use crate::runtime::error::{Error, Result, invalid};
 
 /// A matrix in compressed sparse row form, with each row's columns sorted and distinct.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Unchecked")]
 pub struct Csr {
     columns: usize,
+    #[serde(with = "tensor")]
     pub(crate) starts: Vec<usize>,
+    #[serde(with = "tensor")]
     pub(crate) indices: Vec<usize>,
+    #[serde(with = "tensor")]
     pub(crate) values: Vec<f64>,
+}
+
+#[derive(Deserialize)]
+struct Unchecked {
+    columns: usize,
+    #[serde(with = "tensor")]
+    starts: Vec<usize>,
+    #[serde(with = "tensor")]
+    indices: Vec<usize>,
+    #[serde(with = "tensor")]
+    values: Vec<f64>,
+}
+
+impl TryFrom<Unchecked> for Csr {
+    type Error = Error;
+
+    fn try_from(parts: Unchecked) -> Result<Self> {
+        Self::new(parts.columns, &parts.starts, &parts.indices, &parts.values)
+    }
 }
 
 impl Csr {

@@ -4,8 +4,9 @@ use std::hash::{Hash, Hasher};
 
 use ndarray::{Array2, ArrayBase, ArrayView2, Ix2, ViewRepr};
 use rustc_hash::{FxHashMap, FxHasher};
+use serde::{Deserialize, Serialize};
 
-use super::Csr;
+use super::{Csr, tensor};
 use crate::linalg::{Real, dot};
 use crate::runtime::Runtime;
 use crate::runtime::error::{Error, Result, invalid, require_finite};
@@ -61,12 +62,26 @@ pub enum Input<'a> {
 }
 
 /// Owned rows of features.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Points {
     /// Dense rows.
-    Dense(Array2<f64>),
+    Dense(#[serde(with = "tensor")] Array2<f64>),
     /// Sparse rows.
     Sparse(Csr),
+}
+
+impl Points {
+    /// The rows with each column divided by its scale.
+    pub(crate) fn over(mut self, scales: &[f64]) -> Self {
+        match &mut self {
+            Self::Dense(x) => *x /= &ndarray::aview1(scales),
+            Self::Sparse(x) => {
+                x.values.iter_mut().zip(&x.indices).for_each(|(value, &j)| *value /= scales[j])
+            }
+        }
+        self
+    }
 }
 
 macro_rules! input_from {

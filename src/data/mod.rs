@@ -3,7 +3,9 @@
 mod csr;
 mod input;
 mod label;
+pub(crate) mod records;
 mod table;
+pub(crate) mod tensor;
 
 pub use csr::Csr;
 pub use input::{Callable, Input, Points};

@@ -6,13 +6,13 @@ use super::formulations::Sample;
 use super::hull::{nearest, refuse_sigmoid};
 use super::training::{Training, check_cost, qp_settings};
 use super::{
-    Classifier, Estimator, FitOptions, HullBounds, HullSolver, Model, NearestPointSvc, NuSvc, Output, Report,
-    Svc,
+    Classifier, Estimator, FitOptions, HullBounds, HullSolver, Model, NearestPointSvc, NuSvc, Report, Svc,
 };
 use crate::data::Input;
 use crate::data::{ClassWeight, Label, Labels};
 use crate::linalg::{gather, nonzero};
 use crate::predictor::expansion::pairs;
+use crate::predictor::{Output, Votes};
 use crate::runtime::Runtime;
 use crate::runtime::error::{Error, Result, invalid, require_fraction, require_rows};
 use crate::runtime::{Progress, Status};
@@ -252,5 +252,5 @@ fn assemble(training: &Training, labels: Labels, mut boundaries: Vec<Boundary>, 
     report.objective = boundaries.iter().map(|boundary| boundary.objective).collect();
     report.iterations = boundaries.iter().map(|boundary| boundary.iterations).collect();
     report.hulls = boundaries.iter().map(|boundary| boundary.bounds).collect();
-    Ok(Model::new(training.estimator.clone(), expansion, Output::Label(labels.classes), report))
+    Ok(Model::new(training.estimator.clone(), expansion, Output::Votes(Votes::new(labels.classes)), report))
 }

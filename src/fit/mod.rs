@@ -11,8 +11,7 @@ mod svm_regression;
 mod training;
 
 pub use hull::{HullBounds, HullDistance, HullSolver, NearestPoints};
-pub(crate) use model::Output;
-pub use model::{Calibration, Model};
+pub use model::Model;
 pub use params::{
     Cost, Estimator, Lpr, NearestPointSvc, NuLpr, NuSvc, NuSvr, OneClassSvm, QuantileLpr, Svc, Svr,
 };

@@ -5,6 +5,9 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::HullBounds;
+use crate::data::tensor;
+use crate::predictor::{Predictor, consistent};
+use crate::runtime::error::Result;
 use crate::runtime::{Progress, Status};
 
 /// A longer history is thinned to this many lines.
@@ -20,8 +23,10 @@ pub struct Report {
     /// largest relative violation of the optimality conditions.
     pub gap: f64,
     /// The linear programme's primal objective, or the quadratic programme's (dual) objective.
+    #[serde(with = "tensor")]
     pub objective: Vec<f64>,
     /// The solver's iterations.
+    #[serde(with = "tensor")]
     pub iterations: Vec<usize>,
     /// The progress of the longest solve.
     pub history: Vec<Progress>,
@@ -36,11 +41,11 @@ pub struct Report {
     /// The distance between the hulls, for the nearest-point models.
     pub hulls: Vec<HullBounds>,
     /// A linear programme's dual solution β, for each training row. It is feasible, so it proves
-    /// the gap.
-    #[serde(skip)]
+    /// the gap. Only [`Model::save_with_certificate`](super::Model::save_with_certificate) keeps it.
+    #[serde(with = "tensor", default)]
     pub multipliers: Vec<f64>,
-    /// A linear programme's training rows on or outside the tube.
-    #[serde(skip)]
+    /// A linear programme's training rows on or outside the tube. It is kept with the multipliers.
+    #[serde(with = "tensor", default)]
     pub tube_support: Vec<usize>,
 }
 
@@ -102,6 +107,28 @@ impl Report {
             multipliers: Vec::new(),
             tube_support: Vec::new(),
         }
+    }
+
+    /// The report without what grows with the rows or the iterations: the history keeps its ends.
+    pub(crate) fn summary(&self) -> Self {
+        let history = match &self.history[..] {
+            [first, .., last] => vec![first.clone(), last.clone()],
+            short => short.to_vec(),
+        };
+        Self { history, multipliers: Vec::new(), tube_support: Vec::new(), ..self.clone() }
+    }
+
+    /// Checks a stored report against the predictor that it is about.
+    pub(crate) fn check(&self, predictor: &Predictor) -> Result<()> {
+        let are_rows = |rows: &[usize]| rows.iter().all(|&row| row < self.rows);
+        let expansion = predictor.terms().expansion();
+        consistent(expansion.is_none_or(|expansion| are_rows(&expansion.support)), "support")?;
+        let solves = expansion.map_or(self.objective.len(), |expansion| expansion.intercepts.len());
+        consistent(self.objective.len() == solves && self.iterations.len() == solves, "report")?;
+        consistent(
+            [0, self.rows].contains(&self.multipliers.len()) && are_rows(&self.tube_support),
+            "multipliers",
+        )
     }
 
     pub(super) fn warn(&mut self, message: String) {

@@ -4,11 +4,11 @@ use ndarray::{Array2, ArrayView1};
 
 use super::formulations::Sample;
 use super::training::{Training, check_cost, qp_settings};
-use super::{Estimator, FitOptions, Model, NuSvr, OneClassSvm, Output, Regressor, Report, Svr};
+use super::{Estimator, FitOptions, Model, NuSvr, OneClassSvm, Regressor, Report, Svr};
 use crate::data::Input;
 use crate::kernel::Source;
 use crate::linalg::{dot, gather, nonzero, spread};
-use crate::predictor::FittedTube;
+use crate::predictor::{FittedTube, Output};
 use crate::runtime::error::{Result, require_fraction, require_non_negative};
 use crate::solve::qp::{self, Solution};
 
@@ -30,9 +30,10 @@ impl Regressor for Svr {
         let problem = sample(&training, &source).svr(&targets.centred, self.c, self.epsilon, targets.unit);
         let solution = qp::solve(&training.runtime, &problem, &settings)?;
         let intercept = targets.shift - solution.levels[0];
-        let mut model = assemble(&training, solution, intercept, Output::Value, self.tol)?;
+        let output = Output::value(Some(FittedTube::constant(self.epsilon)), None);
+        let mut model = assemble(&training, solution, intercept, output, self.tol)?;
         model.report.check_tube(self.epsilon, &targets.centred);
-        Ok(Model { tube: Some(FittedTube::constant(self.epsilon)), ..model })
+        Ok(model)
     }
 }
 
@@ -51,9 +52,8 @@ impl Regressor for NuSvr {
         let problem = sample(&training, &source).nu_svr(&targets.centred, self.c, self.nu, targets.unit);
         let solution = qp::solve(&training.runtime, &problem, &settings)?;
         let [upper, lower] = solution.levels;
-        let model =
-            assemble(&training, solution, targets.shift - (upper + lower) / 2.0, Output::Value, self.tol)?;
-        Ok(Model { tube: Some(FittedTube::constant(((lower - upper) / 2.0).max(0.0))), ..model })
+        let output = Output::value(Some(FittedTube::constant(((lower - upper) / 2.0).max(0.0))), None);
+        assemble(&training, solution, targets.shift - (upper + lower) / 2.0, output, self.tol)
     }
 }
 

@@ -140,18 +140,8 @@ impl<'a> Training<'a> {
             ));
         }
         let vectors = self.has_features().then(|| self.x.select(&self.runtime, &support)).transpose()?;
-        let (function, gamma, features) = (self.function, self.gamma, self.x.columns());
-        let mut expansion = Expansion {
-            function,
-            gamma,
-            features,
-            support,
-            counts,
-            vectors,
-            coefficients,
-            intercepts,
-            prepared: Default::default(),
-        };
+        let empty = Expansion::empty(self.function, self.gamma, self.x.columns());
+        let mut expansion = Expansion { support, counts, vectors, coefficients, intercepts, ..empty };
         expansion.uncentre(&self.runtime, &self.source)?;
         Ok(expansion)
     }

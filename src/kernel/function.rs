@@ -3,10 +3,13 @@
 use std::f64::consts::LOG2_E;
 
 use fearless_simd::{Level, dispatch, prelude::*};
+use serde::{Deserialize, Serialize};
 
 use crate::linalg::{Lanes, Real, exp2, log2, splat};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// The model file stores it under these names.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Function {
     Rbf {
         gamma: f64,

@@ -1,10 +1,11 @@
-//! Tubes whose half-width varies with x (the paper's section 7): ε(x) = e₀ + Σ eᵣ ψᵣ(x), with
+//! Tubes whose half-width varies with x (Smola, Schölkopf and Rätsch, section 7): ε(x) = e₀ + Σ eᵣ ψᵣ(x), with
 //! e ≥ 0 and ψ ≥ 0.
 
 use ndarray::{Array1, Array2, ArrayView2};
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Input, Points};
+use super::consistent;
+use crate::data::{Input, Points, tensor};
 use crate::kernel::{Function, Source};
 use crate::linalg::{dot, gather, quantile, spread_sample};
 use crate::predictor::basis::given;
@@ -38,14 +39,16 @@ pub(crate) struct FittedTube {
     /// The weighted mean of ε over the training rows.
     pub mean: f64,
     /// The other e, for the bumps or else for the caller's functions.
+    #[serde(with = "tensor", default, skip_serializing_if = "Vec::is_empty")]
     pub coefficients: Vec<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub bumps: Option<Bumps>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Bumps {
-    #[serde(skip)]
-    pub centres: Option<Points>,
+    /// In the kernel's units: over the expansion's scales, if it has any.
+    pub centres: Points,
     /// A bump is exp(−‖x − centre‖² / bandwidth) before normalising.
     pub bandwidth: f64,
     /// No training row has a larger squared distance to its nearest centre.
@@ -85,7 +88,7 @@ impl Bumps {
             quantile(&chosen.iter().map(neighbour).collect::<Vec<_>>(), &vec![1.0; chosen.len()], 0.5);
         let bandwidth = spacing.max(f64::MIN_POSITIVE);
         let reach = nearest.into_iter().fold(bandwidth, f64::max);
-        let bumps = Self { centres: Some(centres), bandwidth, reach, far };
+        let bumps = Self { centres, bandwidth, reach, far };
         bumps.normalise(&mut values);
         Ok((bumps, values))
     }
@@ -168,21 +171,49 @@ impl FittedTube {
         Self { constant: half_width, mean: half_width, coefficients: Vec::new(), bumps: None }
     }
 
-    /// ε at each row.
+    /// Whether the width functions are the caller's.
+    pub(crate) fn is_given(&self) -> bool {
+        self.bumps.is_none() && !self.coefficients.is_empty()
+    }
+
+    pub(super) fn check(&self, features: usize) -> Result<()> {
+        let sound = |value: &f64| value.is_finite() && *value >= 0.0;
+        let fits = |Bumps { centres, bandwidth, reach, far }: &Bumps| {
+            let centres = Input::from(centres);
+            (centres.rows(), centres.columns()) == (self.coefficients.len(), features)
+                && centres.rows() > 0
+                && centres.validate("centres").is_ok()
+                && (*bandwidth > 0.0 && *reach > 0.0 && sound(far))
+        };
+        let widths = [self.constant, self.mean];
+        consistent(
+            widths.iter().chain(&self.coefficients).all(sound) && self.bumps.as_ref().is_none_or(fits),
+            "tube",
+        )
+    }
+
+    /// ε at each row. The bumps see each feature over its scale, if there are `scales`.
     pub(crate) fn half_widths(
         &self,
         runtime: &Runtime,
         x: Input,
+        scales: &[f64],
         values: Option<ArrayView2<f64>>,
     ) -> Result<Array1<f64>> {
         let mut widths = vec![self.constant; x.rows()];
-        if let Some(bumps @ Bumps { centres: Some(centres), .. }) = &self.bumps {
+        if let Some(bumps) = &self.bumps {
             runtime.each(
                 widths.chunks_mut(BATCH).enumerate(),
                 500.0 * x.rows() as f64,
                 |(number, widths)| {
                     let rows: Vec<usize> = (number * BATCH..).take(widths.len()).collect();
-                    let mut values = squared_distances(runtime, centres, x, &rows)?;
+                    let mut values = if scales.is_empty() {
+                        squared_distances(runtime, &bumps.centres, x, &rows)?
+                    } else {
+                        let (scaled, all) =
+                            (x.select(runtime, &rows)?.over(scales), Vec::from_iter(0..rows.len()));
+                        squared_distances(runtime, &bumps.centres, (&scaled).into(), &all)?
+                    };
                     for ((width, nearest), column) in
                         widths.iter_mut().zip(bumps.normalise(&mut values)).zip(values.columns())
                     {

@@ -1,14 +1,19 @@
 //! Python's side of a solve: resources, Ctrl-C, progress and exceptions.
 
+use std::io::ErrorKind;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use pyo3::create_exception;
-use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyValueError};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyOSError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::runtime::error::{require, require_positive};
 use crate::{Context, Error, Progress, default_threads};
+
+/// The error numbers for a path that the crate itself refuses. Every platform has these values.
+const EISDIR: i32 = 21;
+const EINVAL: i32 = 22;
 
 create_exception!(
     leansvm,
@@ -24,6 +29,13 @@ impl From<Error> for PyErr {
             Error::NotSeparable { .. } => NotSeparableError::new_err(message),
             Error::Memory { .. } => PyMemoryError::new_err(message),
             Error::Interrupted => PyKeyboardInterrupt::new_err(()),
+            // With these arguments, Python chooses the subclass and keeps `errno` and `filename`.
+            Error::File { path, source } => {
+                let (reason, number) = (source.to_string(), source.raw_os_error());
+                let reason = reason.split(" (os error").next().unwrap_or_default().to_owned();
+                let refusal = if source.kind() == ErrorKind::IsADirectory { EISDIR } else { EINVAL };
+                PyOSError::new_err((number.unwrap_or(refusal), reason, path.into_os_string()))
+            }
             Error::Io(error) => error.into(),
             Error::Callback(cause) => {
                 cause.downcast::<PyErr>().map_or_else(|_| PyValueError::new_err(message), |raised| *raised)

@@ -1,15 +1,19 @@
 //! NumPy arrays and JSON, to and from the crate's types.
 
-use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn};
+use ciborium::Value;
+use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, ToPyArray};
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyList};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::io::{Record, Tensor};
+use crate::data::tensor::Tensor;
 use crate::runtime::error::invalid;
-use crate::{Callable, Csr, Input};
+use crate::{Callable, Csr, Input, Points};
 
-pub(super) type PyRecord<'py> = (String, Bound<'py, PyDict>);
+/// The values of the caller's basis or width functions.
+pub(super) type Columns<'py> = Option<PyReadonlyArray2<'py, f64>>;
 
 /// Reads JSON. An error names the field that is wrong.
 pub(super) fn parse<T: DeserializeOwned>(json: &str) -> crate::Result<T> {
@@ -77,25 +81,54 @@ impl Prepared<'_> {
     }
 }
 
-pub(super) fn record(header: String, arrays: &Bound<PyDict>) -> PyResult<Record> {
-    let mut record = Record { header, tensors: Default::default() };
-    for (name, array) in arrays {
-        let tensor = match array.extract::<PyReadonlyArrayDyn<f64>>() {
-            Ok(values) => Tensor::Real(values.as_array().to_owned()),
-            Err(_) => Tensor::Index(array.extract::<PyReadonlyArrayDyn<i64>>()?.as_array().to_owned()),
-        };
-        record.tensors.insert(name.extract()?, tensor);
+/// A copy of the rows, as an array or a SciPy matrix.
+pub(super) fn points<'py>(py: Python<'py>, rows: &Points) -> PyResult<Bound<'py, PyAny>> {
+    match rows {
+        Points::Dense(rows) => Ok(rows.to_pyarray(py).into_any()),
+        Points::Sparse(rows) => sparse(py, rows),
     }
-    Ok(record)
 }
 
-pub(super) fn to_python(py: Python, record: Record) -> PyResult<PyRecord> {
-    let arrays = PyDict::new(py);
-    for (name, tensor) in record.tensors {
-        match tensor {
-            Tensor::Real(values) => arrays.set_item(name, values.into_pyarray(py))?,
-            Tensor::Index(values) => arrays.set_item(name, values.into_pyarray(py))?,
-        }
+pub(super) fn sparse<'py>(py: Python<'py>, rows: &Csr) -> PyResult<Bound<'py, PyAny>> {
+    let index = |index: &[usize]| index.iter().map(|&i| i as i64).collect::<Vec<_>>().into_pyarray(py);
+    let parts = (rows.values.to_pyarray(py), index(&rows.indices), index(&rows.starts));
+    py.import("scipy.sparse")?.call_method1("csr_matrix", (parts, (rows.rows(), rows.columns())))
+}
+
+/// A value as dictionaries, lists and arrays.
+pub(super) fn plain<'py>(py: Python<'py>, value: &impl Serialize) -> PyResult<Bound<'py, PyAny>> {
+    object(py, Value::serialized(value).map_err(|error| invalid("model", error))?)
+}
+
+/// A struct as an object that has its fields as attributes.
+pub(super) fn attributes<'py>(py: Python<'py>, value: &impl Serialize) -> PyResult<Bound<'py, PyAny>> {
+    py.import("types")?.call_method("SimpleNamespace", (), Some(plain(py, value)?.cast()?))
+}
+
+fn object(py: Python, mut node: Value) -> PyResult<Bound<PyAny>> {
+    if let Some(tensor) = Tensor::take(&mut node) {
+        let reals = || Some(tensor.to_array::<f64>()?.into_pyarray(py).into_any());
+        let integers = || Some(tensor.to_array::<i64>()?.into_pyarray(py).into_any());
+        return Ok(reals()
+            .or_else(integers)
+            .ok_or_else(|| invalid("model", "has an array of another type"))?);
     }
-    Ok((record.header, arrays))
+    match node {
+        Value::Bool(value) => value.into_bound_py_any(py),
+        Value::Integer(value) => i128::from(value).into_bound_py_any(py),
+        Value::Float(value) => value.into_bound_py_any(py),
+        Value::Text(text) => text.into_bound_py_any(py),
+        Value::Array(items) => {
+            let items = items.into_iter().map(|item| object(py, item)).collect::<PyResult<Vec<_>>>()?;
+            Ok(PyList::new(py, items)?.into_any())
+        }
+        Value::Map(fields) => {
+            let dictionary = PyDict::new(py);
+            for (name, field) in fields {
+                dictionary.set_item(object(py, name)?, object(py, field)?)?;
+            }
+            Ok(dictionary.into_any())
+        }
+        _ => Ok(py.None().into_bound(py)),
+    }
 }

@@ -1,65 +1,18 @@
-//! The private extension module `leansvm._core`: arrays and JSON in, arrays and JSON out.
+//! The private extension module `leansvm._core`: arrays and parameters in, models and arrays out.
 
+mod calibration;
 mod context;
 mod convert;
+mod model;
 mod table;
 
-use std::path::PathBuf;
-
-use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyReadonlyArray1};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
 
 use crate::{Classifier, Estimator, FitOptions, HullDistance, Kernel, Labels, Regressor};
 use context::{NotSeparableError, Resources};
-use convert::{Matrix, PyRecord, parse};
-
-type Columns<'py> = Option<PyReadonlyArray2<'py, f64>>;
-
-/// A model that is ready to predict.
-#[pyclass(frozen, module = "leansvm._core")]
-struct Model(crate::Model);
-
-#[pymethods]
-impl Model {
-    #[new]
-    fn new(header: String, tensors: &Bound<PyDict>) -> PyResult<Self> {
-        Ok(Self(crate::Model::from_record(convert::record(header, tensors)?)?))
-    }
-
-    fn query<'py>(
-        &self,
-        py: Python<'py>,
-        what: &str,
-        x: Matrix,
-        basis: Columns,
-        tube: Columns,
-        resources: Resources,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        let (x, session) = (x.prepare()?, resources.start()?);
-        let mut query = self.0.query(x.input());
-        (query.basis, query.tube) =
-            (basis.as_ref().map(|basis| basis.as_array()), tube.as_ref().map(|tube| tube.as_array()));
-        query.context = session.context.clone();
-        Ok(match what {
-            "values" => session.run(py, || query.values())?.into_pyarray(py).into_any(),
-            "classes" => session.run(py, || query.class_indices())?.into_pyarray(py).into_any(),
-            "scores" => session.run(py, || query.scores())?.into_pyarray(py).into_any(),
-            "tube" => session.run(py, || query.tube())?.into_pyarray(py).into_any(),
-            "interval" => session.run(py, || query.interval())?.into_pyarray(py).into_any(),
-            _ => session.run(py, || query.decisions())?.into_pyarray(py).into_any(),
-        })
-    }
-
-    fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
-        Ok(py.detach(|| self.0.save(path))?)
-    }
-}
-
-#[pyfunction]
-fn load(py: Python, path: PathBuf) -> PyResult<PyRecord> {
-    convert::to_python(py, py.detach(|| crate::Model::load(path)?.into_record())?)
-}
+use convert::{Columns, Matrix, parse};
+use model::PyModel;
 
 /// What a fit takes beside X. For a classifier `y` holds places in `classes`.
 #[derive(FromPyObject)]
@@ -70,18 +23,18 @@ struct Data<'py> {
     weights: Option<PyReadonlyArray1<'py, f64>>,
     basis: Columns<'py>,
     tube: Columns<'py>,
-    start: Option<Bound<'py, Model>>,
+    start: Option<Bound<'py, PyModel>>,
 }
 
 #[pyfunction]
-fn fit<'py>(
-    py: Python<'py>,
+fn fit(
+    py: Python,
     name: &str,
     params: &str,
     x: Matrix,
     data: Data,
     resources: Resources,
-) -> PyResult<PyRecord<'py>> {
+) -> PyResult<PyModel> {
     // The kernel is read alone first, because errors in flattened fields lose their names.
     parse::<Kernel>(params)?;
     let estimator: Estimator = parse(&format!("{{\"{name}\": {params}}}"))?;
@@ -106,7 +59,7 @@ fn fit<'py>(
         Estimator::NuSvc(params) => params.fit_with(x, labels(), &options),
         Estimator::OneClassSvm(params) => params.fit_with(x, &options),
     };
-    convert::to_python(py, session.run(py, || fit()?.into_record())?)
+    session.run(py, fit).map(PyModel)
 }
 
 #[pyfunction]
@@ -156,9 +109,9 @@ fn thread_count(n_jobs: Option<isize>) -> PyResult<usize> {
 fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("NotSeparableError", module.py().get_type::<NotSeparableError>())?;
-    module.add_class::<Model>()?;
+    module.add_class::<PyModel>()?;
+    module.add_class::<calibration::PyCalibration>()?;
     module.add_function(wrap_pyfunction!(fit, module)?)?;
-    module.add_function(wrap_pyfunction!(load, module)?)?;
     table::register(module)?;
     module.add_function(wrap_pyfunction!(kernel_matrix, module)?)?;
     module.add_function(wrap_pyfunction!(hull_distance, module)?)?;

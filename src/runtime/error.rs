@@ -48,6 +48,14 @@ pub enum Error {
     #[error("cannot read the model: {0}")]
     Format(String),
     /// The file system refused a read or a write.
+    #[error("{}: {source}", path.display())]
+    File {
+        /// The file.
+        path: std::path::PathBuf,
+        /// What the system said.
+        source: std::io::Error,
+    },
+    /// Any other input or output failed.
     #[error(transparent)]
     Io(#[from] std::io::Error),
 }

@@ -1,5 +1,6 @@
 """Between Python and the core."""
 
+from .names import public
 from .values import (
     FLOATS,
     Array,
@@ -34,6 +35,7 @@ __all__ = [
     "matrix",
     "numeric",
     "plain",
+    "public",
     "resources",
     "take",
 ]

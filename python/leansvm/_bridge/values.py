@@ -109,7 +109,10 @@ def indexable(X: Any) -> Any:
 
 
 def take(X: Any, rows: Array) -> Any:
-    return [X[row] for row in rows] if isinstance(X, list) else getattr(X, "iloc", X)[rows]
+    """Some rows of an array, a sparse matrix, a sequence or a data frame."""
+    if isinstance(X, list | tuple):
+        return [X[row] for row in rows]
+    return X.take(rows) if hasattr(X, "column_names") else getattr(X, "iloc", X)[rows]
 
 
 def length(X: Any) -> int:

@@ -1,23 +1,27 @@
-"""What every estimator shares: scikit-learn's input handling around one call into the core."""
+"""What every estimator of the core shares: scikit-learn's contract around one `_core.Model`."""
 
 from __future__ import annotations
 
+import inspect
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_matrix, issparse
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, check_array, column_or_1d
+from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .. import _bridge, _core
-from .._bridge import Array, KernelFunction
-from .._bridge.record import Record, printer, warn
+from .._bridge import Array
+from .._bridge.messages import printer, warn
+
+if TYPE_CHECKING:
+    from .._core import _Query, _Report, _Resources
 
 
 @contextmanager
@@ -55,44 +59,51 @@ def require_targets(estimator: BaseEstimator, y: Any) -> None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None")
 
 
-# scikit-learn inspects the signature on every call, which takes as long as a small fit.
-_parameter_names: Callable[[type], list[str]] = cache(lambda cls: cls._get_param_names())
+def labels_json(classes: Array) -> str:
+    return json.dumps([_bridge.plain(label) for label in classes])
 
 
-class KernelMachine(BaseEstimator):
-    """The base of every estimator. A subclass stores its parameters with `_store(locals())`."""
+@cache
+def defaults(kind: type[Any]) -> dict[str, Any]:
+    """An estimator's parameters, with their defaults. Inspecting them takes as long as a small fit."""
+    _, *parameters = inspect.signature(kind.__init__).parameters.values()
+    return {each.name: each.default for each in parameters if each.kind != each.VAR_KEYWORD}
+
+
+class CoreEstimator(BaseEstimator):
+    """An estimator that the core fits. A subclass stores its parameters with `_store(locals())`.
+
+    `_model` is all that predicts. The fitted attributes are read-only copies, which `_adopt` makes of
+    it after a fit, a load or an unpickling.
+    """
 
     #: The core's name for the estimator.
     _name: ClassVar[str]
-    #: Whether `dual_coef_` is sparse when X was, as in `sklearn.svm`.
-    _sparse_dual: ClassVar[bool] = False
+    #: Whether `_model` may hold the estimator's own encoder.
+    _takes_tables: ClassVar[bool] = False
+    #: The attributes that someone might assign in the hope of changing the predictions.
+    _read_only: ClassVar[frozenset[str]] = frozenset()
 
-    kernel: str | KernelFunction
     n_jobs: int | None
     memory_limit: float | None
     time_limit: float | None
     verbose: int
     n_features_in_: int
     feature_names_in_: Array
-    support_: Array
-    support_vectors_: Any
-    dual_coef_: Any
-    intercept_: Array
+    n_terms_: int
     status_: str
-    gamma_: float
+    _model: _core.Model
 
     def _store(self, arguments: dict[str, Any]) -> None:
-        for name in arguments.keys() - {"self", "__class__"}:
-            setattr(self, name, arguments[name])
+        vars(self).update({name: arguments[name] for name in arguments.keys() - {"self", "__class__"}})
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.kernel == "precomputed"
-        tags.input_tags.sparse = self.kernel != "precomputed"
-        return tags
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self._read_only and name in vars(self):
+            raise AttributeError(f"{name} is read-only: it is a copy, which predictions do not depend on")
+        super().__setattr__(name, value)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_record" in vars(self)
+        return "_model" in vars(self)
 
     def fit(self, X: Any, y: ArrayLike | None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model. A whole-number weight acts as that many copies of its row."""
@@ -101,56 +112,14 @@ class KernelMachine(BaseEstimator):
             given, X = X, self._rows(X, reset=True)
             data = {"y": np.empty(0), "classes": "[]", "basis": None, "tube": None, "start": start}
             data |= self._data(given, X, y) | {"weights": row_weights(sample_weight, _bridge.length(X))}
-            x = _bridge.lazy_matrix(self.kernel, X, X) if callable(self.kernel) else _bridge.matrix(X)
             progress = printer(type(self).__name__, self.verbose)
             resources = _bridge.resources(self.n_jobs, self.memory_limit, self.time_limit, progress)
-            record = Record.of(_core.fit(self._name, _bridge.dumps(self._core_params()), x, data, resources))
-            self._adopt(record)
-            # A callable kernel, and the rows that it needs, are not part of the core's model.
-            self._function = self.kernel if callable(self.kernel) else None
-            if self._function:
-                self.support_vectors_ = _bridge.take(X, self.support_)
-            warn(self._warnings(), type(self).__name__, stacklevel=2)
+            report = self._install(self._solve(X, data, resources))
+            warn(self._warnings(report), type(self).__name__, stacklevel=2)
         return self
-
-    def _warnings(self) -> list[dict[str, Any]]:
-        return self._record.header["report"]["warnings"]
-
-    def _core_params(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _parameter_names(type(self))}
-
-    def _start(self) -> _core.Model | None:
-        """The model to start from."""
-        return None
-
-    def _data(self, given: Any, X: Any, y: Any) -> dict[str, Any]:
-        """The core's inputs beside X and the weights. `given` is X as the caller gave it."""
-        require_targets(self, y)
-        return {"y": vector(y, "y")}
-
-    def _adopt(self, record: Record) -> None:
-        """Sets the fitted attributes, from a fit or from a file."""
-        arrays, report, vectors = record.arrays, record.header["report"], record.points("support_vectors")
-        self._record, self._function = record, None
-        self.support_ = arrays["support"].astype(np.int32)
-        self.support_vectors_ = np.empty((0, 0)) if vectors is None else vectors
-        sparse = self._sparse_dual and issparse(vectors)
-        self.dual_coef_ = csr_matrix(arrays["dual_coef"]) if sparse else arrays["dual_coef"]
-        self.intercept_ = arrays["intercept"]
-        self.n_support_ = np.array(arrays["n_support"].tolist() or [len(self.support_)], dtype=np.int32)
-        self.gamma_ = self._gamma = record.header["gamma"]
-        self.status_ = report["status"]
-        self.fit_status_ = int(self.status_ != "optimal")
-        self.shape_fit_ = (report["rows"], record.header["features"])
-        self.history_ = report["history"]
-        self.n_iter_: Any = report["iterations"][0]
-        self.objective_: Any = report["objective"][0]
 
     def _rows(self, X: Any, reset: bool) -> Any:
         """X as an array or a CSR matrix, checked against the fit unless this is the fit."""
-        if callable(self.kernel) if reset else self._function:
-            validate_data(self, X, reset=reset, skip_check_array=True)
-            return _bridge.indexable(X)
         # scikit-learn's checks take longer than a one-row prediction, so plain arrays skip them.
         if _bridge.is_ready(X) and "feature_names_in_" not in vars(self):
             if reset:
@@ -161,48 +130,91 @@ class KernelMachine(BaseEstimator):
             self, X, reset=reset, accept_sparse="csr", dtype=_bridge.FLOATS, ensure_all_finite=False
         )
 
+    def _start(self) -> _core.Model | None:
+        """The model to start from."""
+        return None
+
+    def _data(self, given: Any, X: Any, y: Any) -> dict[str, Any]:
+        """The core's inputs beside X and the weights. `given` is X as the caller gave it."""
+        require_targets(self, y)
+        return {"y": vector(y, "y")}
+
+    def _core_params(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in defaults(type(self))}
+
+    def _solve(self, X: Any, data: dict[str, Any], resources: _Resources) -> _core.Model:
+        """The one call into the core, with what `_rows` and `_data` returned."""
+        return _core.fit(self._name, _bridge.dumps(self._core_params()), _bridge.matrix(X), data, resources)
+
+    def _warnings(self, report: _Report) -> list[dict[str, Any]]:
+        return report.warnings
+
+    def _install(self, model: _core.Model) -> _Report:
+        """Makes `model` the one that predicts, in place of any other."""
+        state, report = vars(self), model.report
+        for name in (*state.get("_adopted", ()), *self._read_only):
+            state.pop(name, None)
+        self._model, before = model, dict(state)
+        self._adopt(model, report)
+        self._adopted = [name for name in state if name[-1] == "_" and state[name] is not before.get(name)]
+        for value in map(state.get, self._adopted):
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+            elif issparse(value):
+                value.data.flags.writeable = False  # type: ignore[union-attr]
+        return report
+
+    def _adopt(self, model: _core.Model, report: _Report) -> None:
+        """Sets the fitted attributes."""
+        self.n_terms_, self.status_, self.history_ = model.n_terms, report.status, report.history
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The parameters, and the model as the bytes of its file."""
+        state = dict(super().__getstate__())
+        for name in state.pop("_adopted", ()):
+            state.pop(name, None)
+        return state | ({"_model": state["_model"].to_bytes()} if "_model" in state else {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A parameter that is newer than the pickle has its default.
+        state = defaults(type(self)) | state
+        model = (
+            _core.Model.from_bytes(state.pop("_model")) if "_model" in state else state.pop("_record", None)
+        )
+        super().__setstate__(state)
+        if model is not None:
+            self._install(model)
+
+    def _callables(self) -> list[str]:
+        """The parameters whose fitted values are Python objects, which prediction needs."""
+        return []
+
+    def _query_input(self, X: Any) -> Any:
+        """What `_rows` returned, as the core takes it."""
+        return X if isinstance(X, _core.Table) else _bridge.matrix(X)
+
     def _functions(self, given: Any, X: Any, what: str) -> tuple[Array | None, Array | None]:
         """The caller's basis and width functions at X."""
         return None, None
 
-    def _query(self, what: str, X: Any) -> Array:
-        if not self.__sklearn_is_fitted__():
+    def _query(self, what: _Query, X: Any) -> Array:
+        if "_model" not in vars(self):
             check_is_fitted(self)
         given, X = X, self._rows(X, reset=False)
-        if self._function:
-            places = np.zeros(self.shape_fit_[0], dtype=np.intp)
-            places[self.support_] = np.arange(len(self.support_))
-            x = _bridge.lazy_matrix(self._function, X, self.support_vectors_, places)
-        else:
-            x = _bridge.matrix(X)
         resources = _bridge.resources(self.n_jobs, self.memory_limit)
-        return self._record.model.query(what, x, *self._functions(given, X, what), resources)
-
-    def _pair_coefficients(self) -> Any:
-        """One row for each decision function, with a column for each support vector."""
-        return self._record.arrays["dual_coef"]
-
-    @property
-    def coef_(self) -> Any:
-        """The weight of each feature, for the linear kernel."""
-        if not self.__sklearn_is_fitted__() or self._record.estimator[1]["kernel"] != "linear":
-            raise AttributeError("coef_ is only available after a fit with the linear kernel")
-        return csr_matrix(self._pair_coefficients()) @ self.support_vectors_
+        return self._model.query(what, self._query_input(X), *self._functions(given, X, what), resources)
 
 
 class TubeMixin:
     """For a regressor that has a tube."""
 
-    _query: Callable[[str, Any], Array]
+    _query: Callable[[_Query, Any], Array]
 
     def predict_tube(self, X: Any) -> Array:
-        """The tube's lower and upper edge, of shape (n, 2).
+        """The tube's lower and upper edge, of shape (n, 2), or (n, columns, 2) if y had several.
 
         The tube describes the training loss and holds fewer new rows than training rows. It is
         not a prediction interval: `IntervalRegressor` gives those.
         """
-        return self._query("tube", X)
-
-
-def labels_json(classes: Array) -> str:
-    return json.dumps([_bridge.plain(label) for label in classes])
+        edges = self._query("tube", X)
+        return edges if edges.shape[1] == 2 else edges.reshape(len(edges), -1, 2)

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from itertools import combinations
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from .._bridge import Array, KernelFunction, plain
-from .._bridge.record import Record
+from .._bridge import Array, KernelFunction, plain, public
 from .base import labels_json, require_targets
 from .svr import QuadraticProgramme
+
+if TYPE_CHECKING:
+    from .. import _core
+    from .._core import _Report
 
 ClassWeight = Mapping[Any, float] | str | None
 
@@ -53,19 +55,15 @@ class PairwiseClassifier(ClassifierMixin, QuadraticProgramme):
             ]
         return params
 
-    def _adopt(self, record: Record) -> None:
-        super()._adopt(record)
-        report = record.header["report"]
-        self.class_weight_ = np.array(report["class_weight"])
-        self.n_iter_ = np.array(report["iterations"], dtype=np.int32)
-        self.objective_ = self._by_pair(report["objective"])
+    def _adopt(self, model: _core.Model, report: _Report) -> None:
+        super()._adopt(model, report)
+        self.class_weight_ = np.array(report.class_weight)
+        self.n_iter_ = np.array(report.iterations, dtype=np.int32)
+        self.objective_ = self._by_pair(report.objective)
 
     @staticmethod
-    def _by_pair(values: list[float]) -> Any:
-        return values[0] if len(values) == 1 else np.array(values)
-
-    def _pair_coefficients(self) -> Array:
-        return pair_coefficients(self._record)
+    def _by_pair(values: Any) -> Any:
+        return float(values[0]) if len(values) == 1 else np.array(values)
 
     def decision_function(self, X: Any) -> Array:
         """Of shape (n,) for two classes; else a column for each class ("ovr") or pair ("ovo")."""
@@ -80,18 +78,7 @@ class PairwiseClassifier(ClassifierMixin, QuadraticProgramme):
         return self.classes_.take(places.astype(np.intp))
 
 
-def pair_coefficients(record: Record) -> Array:
-    """`dual_coef_` unpacked: one row for each decision function, over all support vectors."""
-    packed, counts = record.arrays["dual_coef"], record.arrays["n_support"]
-    if len(counts) <= 2:
-        return packed
-    spans = [slice(end - count, end) for end, count in zip(np.cumsum(counts), counts, strict=True)]
-    unpacked = np.zeros((len(record.arrays["intercept"]), packed.shape[1]))
-    for row, (i, j) in zip(unpacked, combinations(range(len(counts)), 2), strict=True):
-        row[spans[i]], row[spans[j]] = packed[j - 1, spans[i]], packed[i, spans[j]]
-    return unpacked
-
-
+@public
 class SVC(PairwiseClassifier):
     """C-support vector classification, with the parameters and attributes of `sklearn.svm.SVC`.
 
@@ -127,6 +114,7 @@ class SVC(PairwiseClassifier):
         self._store(locals())
 
 
+@public
 class NuSVC(PairwiseClassifier):
     """ν-support vector classification, with the parameters and attributes of `sklearn.svm.NuSVC`.
 
@@ -161,6 +149,7 @@ class NuSVC(PairwiseClassifier):
         self._store(locals())
 
 
+@public
 class NearestPointSVC(PairwiseClassifier):
     """Classification by the nearest points of two classes' convex hulls in feature space.
 
@@ -221,9 +210,9 @@ class NearestPointSVC(PairwiseClassifier):
     ) -> None:
         self._store(locals())
 
-    def _adopt(self, record: Record) -> None:
-        super()._adopt(record)
-        hulls = record.header["report"]["hulls"]
+    def _adopt(self, model: _core.Model, report: _Report) -> None:
+        super()._adopt(model, report)
+        hulls = report.hulls
         self.distance_ = self._by_pair([hull["distance"] for hull in hulls])
         self.lower_bound_ = self._by_pair([hull["lower_bound"] for hull in hulls])
         self.error_bound_ = self._by_pair([hull["error_bound"] for hull in hulls])
@@ -231,5 +220,6 @@ class NearestPointSVC(PairwiseClassifier):
 
     @property
     def weights_(self) -> Array:
-        weights = abs(self._pair_coefficients()) * np.reshape(self.distance_, (-1, 1)) ** 2 / 2
+        weights = abs(self._model.coefficients_by_decision).toarray()
+        weights *= np.reshape(self.distance_, (-1, 1)) ** 2 / 2
         return weights[0] if len(weights) == 1 else weights

@@ -9,12 +9,13 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_array
-from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
 from .. import _bridge, _core
 from .._bridge import Array, tables
 
 
+@_bridge.public
 class Encoder(TransformerMixin, BaseEstimator):
     """Turns a raw table into features for the exact models.
 
@@ -53,6 +54,17 @@ class Encoder(TransformerMixin, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return self.spec is not None or hasattr(self, "_learned")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The core's encoders as JSON text, so that a pickle names only this class."""
+        state = super().__getstate__()
+        return {
+            name: value.json() if isinstance(value, _core.Encoder) else value for name, value in state.items()
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        stored = [name for name in ("spec", "_learned") if isinstance(state.get(name), str)]
+        super().__setstate__(state | {name: _core.Encoder(state[name]) for name in stored})
 
     @property
     def core(self) -> _core.Encoder:
@@ -120,6 +132,10 @@ class Encoder(TransformerMixin, BaseEstimator):
         """A name for each feature, such as `size`, `colour_red` or `sold_weekday_6`."""
         core = self.core
         if input_features is not None:
-            columns = _check_feature_names_in(self, input_features).tolist()
+            columns = np.asarray(input_features, dtype=object).tolist()
+            if self._by_name and columns != core.columns:
+                raise ValueError("input_features is not equal to feature_names_in_")
+            if len(columns) != (width := len(core.columns)):
+                raise ValueError(f"input_features should have length equal to {width}, got {len(columns)}")
             core = _core.Encoder(json.dumps(json.loads(core.json()) | {"columns": columns}))
         return np.array(core.feature_names(), dtype=object)

@@ -12,15 +12,15 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, RegressorMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils import Tags, _safe_indexing, assert_all_finite, check_random_state, get_tags, indexable
+from sklearn.utils import Tags, assert_all_finite, check_random_state, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted
 
-from .._bridge import Array
+from .. import _core
+from .._bridge import Array, dense, public, take
 from .base import all_or_nothing, require_targets, vector
+from .layers import last_step, layers
 from .lp import NuLPR
 
-#: The floor under the tube, as a fraction of the mean training error.
-_FLOOR = 0.3
 #: The default tube's ν. An edge near the interval's own end needs the least stretching.
 _NU = 0.15
 #: The default share of the rows that calibrates, up to a count that pins the coverage to ±0.7%.
@@ -32,6 +32,7 @@ def default_estimator() -> NuLPR:
     return NuLPR(nu=_NU, tube="kernel")
 
 
+@public
 class IntervalRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
     """A regressor with prediction intervals that have a stated coverage.
 
@@ -64,6 +65,10 @@ class IntervalRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
     floor_: float
     n_calibration_: int
     _columns: Array | None
+    #: What shapes the interval: "tube", "quantiles", or None for a constant width.
+    _shape: str | None
+    #: The coverage of the fit, which `set_params` does not change.
+    _coverage: float
 
     def __init__(
         self,
@@ -102,23 +107,54 @@ class IntervalRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
             # A precomputed kernel keeps only the columns of the training rows.
             self._columns = train if get_tags(estimator).input_tags.pairwise and not frozen else None
             self.n_calibration_ = held
-            X_held, y_held = _safe_indexing(X, calibration), targets[calibration]
+            residuals = None
             if frozen:
                 self.estimator_ = estimator.estimator
-                # The floor must not depend on the calibration targets.
-                typical = _centre_and_half_width(self.estimator_, X_held)[1].mean()
             else:
-                X_train = self._narrow(_safe_indexing(X, train))
+                X_train = self._narrow(take(X, train))
                 self.estimator_ = estimator.fit(X_train, targets[train])
-                errors = abs(targets[train] - self.estimator_.predict(X_train))
-                # Clipped, so that a few wild targets do not flatten every interval.
-                typical = np.minimum(errors, np.quantile(errors, 0.9)).mean() or errors.mean()
-            centre, half_width = _centre_and_half_width(self.estimator_, self._narrow(X_held))
-            self.floor_ = float(_FLOOR * typical) or 1.0
-            scores = np.sort(abs(y_held - centre) / (half_width + self.floor_))
-            # The last factor keeps a tied target inside, whatever the rounding.
-            self.scale_ = float(scores[math.ceil((held + 1) * coverage) - 1] * (1 + 1e-12))
+                residuals = targets[train] - _predictions(self.estimator_, X_train)
+            self._shape = "tube" if hasattr([*layers(self.estimator_)][-1], "predict_tube") else None
+            band, shape = self._band(take(X, calibration)), self._shape or "tube"
+            self._adopt(_core.Calibration.fit(float(coverage), shape, band, targets[calibration], residuals))
         return self
+
+    def _adopt(self, calibration: _core.Calibration) -> None:
+        self._coverage, self.scale_, self.floor_ = calibration.coverage, calibration.scale, calibration.floor
+        inner = [*layers(self.estimator_)][-1]
+        self._shape = calibration.shape if hasattr(inner, f"predict_{calibration.shape}") else None
+
+    @property
+    def _calibration(self) -> _core.Calibration:
+        return _core.Calibration(self._coverage, self._shape or "tube", self.scale_, self.floor_)
+
+    def _exported_calibration(self) -> _core.Calibration:
+        """The calibration, for a file or an export that applies it to the innermost estimator."""
+        if self._columns is not None:
+            raise ValueError("intervals around a precomputed kernel cannot be saved or exported")
+        if self._shape is None and hasattr([*layers(self.estimator_)][-1], "predict_tube"):
+            raise ValueError("IntervalRegressor was calibrated without its frozen pipeline's tube: refit it")
+        return self._calibration
+
+    def _band(self, X: Any) -> tuple[Array, Array | None, Array]:
+        """The lower edge, the prediction (None if it is midway) and the upper edge."""
+        estimator, X = last_step(self.estimator_, self._narrow(X))
+        if self._shape == "tube":
+            lower, upper = dense(estimator.predict_tube(X)).T
+            return lower, None, upper
+        centre = _predictions(estimator, X)
+        edges = dense(estimator.predict_quantiles(X)).T if self._shape == "quantiles" else [centre]
+        return edges[0], centre, edges[-1]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "scale_" in state and "_shape" not in state:
+            # Release 0.1.0 did not look inside a frozen pipeline for a tube.
+            found = [*layers(self.estimator_)]
+            outermost = next((layer for layer in found if isinstance(layer, FrozenEstimator)), found[-1])
+            hidden = isinstance(getattr(outermost, "estimator", None), Pipeline)
+            self._shape = "tube" if hasattr(found[-1], "predict_tube") and not hidden else None
+            self._coverage = float(self.coverage)
 
     def _calibration_rows(self, rows: int, coverage: Fraction, frozen: bool) -> int:
         needed, size = math.ceil(coverage / (1 - coverage)), self.calibration_size
@@ -164,25 +200,8 @@ class IntervalRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
     def predict_interval(self, X: Any) -> Array:
         """The lower and upper end of each row's interval, of shape (n, 2)."""
         check_is_fitted(self)
-        centre, half_width = _centre_and_half_width(self.estimator_, self._narrow(X))
-        radius = self.scale_ * (half_width + self.floor_)
-        return np.column_stack([centre - radius, centre + radius])
+        return self._calibration.interval(self._band(X))
 
 
-def last_step(estimator: Any, X: Any) -> tuple[Any, Any]:
-    """The estimator inside any pipelines and searches, and X as it reaches that estimator."""
-    while isinstance(estimator, Pipeline) or hasattr(estimator, "best_estimator_"):
-        if isinstance(estimator, Pipeline):
-            estimator, X = estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X
-        else:
-            estimator = estimator.best_estimator_
-    return estimator, X
-
-
-def _centre_and_half_width(estimator: Any, X: Any) -> tuple[Array, Array]:
-    estimator, X = last_step(estimator, X)
-    if not hasattr(estimator, "predict_tube"):
-        centre = np.ravel(estimator.predict(X))
-        return centre, np.zeros_like(centre)
-    lower, upper = estimator.predict_tube(X).T
-    return (lower + upper) / 2, (upper - lower) / 2
+def _predictions(estimator: Any, X: Any) -> Array:
+    return dense(estimator.predict(X)).ravel()

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from sklearn.base import RegressorMixin, clone
 
 from .. import _bridge, _core
-from .._bridge import Array, KernelFunction
-from .._bridge.record import Record
-from .base import KernelMachine, TubeMixin
+from .._bridge import Array, KernelFunction, public
+from .base import TubeMixin
+from .machine import KernelMachine
+
+if TYPE_CHECKING:
+    from .._core import _Report
 
 Functions = Callable[[Any], Any]
 
@@ -39,7 +43,7 @@ class LinearProgramme(RegressorMixin, KernelMachine):
     _given: dict[str, Any]
 
     def _start(self) -> _core.Model | None:
-        return self._record.model if self.warm_start and self.__sklearn_is_fitted__() else None
+        return self._model if self.warm_start and self.__sklearn_is_fitted__() else None
 
     def _data(self, given: Any, X: Any, y: Any) -> dict[str, Any]:
         data, self._given = super()._data(given, X, y), {}
@@ -58,23 +62,32 @@ class LinearProgramme(RegressorMixin, KernelMachine):
         tube = self._given.get("tube") if what == "tube" else None
         return _evaluate("basis", self._given.get("basis"), given, X), _evaluate("tube", tube, given, X)
 
-    def _adopt(self, record: Record) -> None:
-        super()._adopt(record)
+    def _adopt(self, model: _core.Model, report: _Report) -> None:
+        super()._adopt(model, report)
         self._given = getattr(self, "_given", {})
-        report, tube = record.header["report"], record.header["tube"]
-        self.C_: float = report["c"]
-        self.duality_gap_: float = report["gap"]
-        self.epsilon_: float = tube["mean"] if tube else 0.0
-        self.tube_coef_ = _bridge.dense([tube["constant"], *tube["coefficients"]] if tube else [0.0])
-        self.multipliers_ = record.arrays["multipliers"]
-        self.tube_support_ = record.arrays["tube_support"]
-        self.basis_coef_ = record.arrays["basis_coef"]
+        self.C_: float = report.c
+        self.duality_gap_: float = report.gap
+        self.epsilon_: float = model.epsilons[0] or 0.0
+        self.tube_coef_, self.basis_coef_ = model.tube_coef, model.basis_coef
+        if len(report.multipliers):
+            self.multipliers_, self.tube_support_ = report.multipliers, np.asarray(report.tube_support, int)
+
+    def _callables(self) -> list[str]:
+        return [*super()._callables(), *self._given]
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name in ("multipliers_", "tube_support_") and self.__sklearn_is_fitted__():
+                raise AttributeError(f"{name} is not in this model's file: save it with certificate=True")
+            return super().__getattribute__(name)
 
     def predict(self, X: Any) -> Array:
         """The fitted function at each row of X."""
         return self._query("values", X)
 
 
+@public
 class NuLPR(TubeMixin, LinearProgramme):
     """ν-LPR: sparse kernel regression that tunes its own error tube.
 
@@ -156,6 +169,7 @@ class NuLPR(TubeMixin, LinearProgramme):
         self._store(locals())
 
 
+@public
 class LPR(TubeMixin, LinearProgramme):
     """ε-LPR: sparse kernel regression with a tube of fixed half-width `epsilon`.
 
@@ -189,6 +203,7 @@ class LPR(TubeMixin, LinearProgramme):
         self._store(locals())
 
 
+@public
 class QuantileLPR(LinearProgramme):
     """Sparse kernel regression of the conditional `quantile` q.
 

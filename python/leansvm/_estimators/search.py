@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import product, repeat
 from numbers import Real
 from threading import Event
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,9 +15,12 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 
 from .. import _bridge, _core
-from .._bridge import Array, KernelFunction
+from .._bridge import Array, KernelFunction, public
 from .base import TubeMixin, all_or_nothing, require_targets, row_weights, vector
 from .lp import Functions, LinearProgramme, NuLPR
+
+if TYPE_CHECKING:
+    from .._core import _Report
 
 _DEFAULT_CS = (0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 #: Multiples of gamma="scale".
@@ -28,10 +31,11 @@ _SEARCH_PARAMETERS = ("Cs", "gammas", "cv", "scoring")
 class _PathLPR(NuLPR):
     """A grid is meant to hold bad values, so its fits warn only of a missed tolerance."""
 
-    def _warnings(self) -> list[dict[str, Any]]:
-        return [warning for warning in super()._warnings() if warning["convergence"]]
+    def _warnings(self, report: _Report) -> list[dict[str, Any]]:
+        return [warning for warning in report.warnings if warning["convergence"]]
 
 
+@public
 class NuLPRCV(TubeMixin, LinearProgramme):
     """`NuLPR` with C and gamma chosen by cross-validation, along warm-started paths of rising C.
 

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import OutlierMixin, RegressorMixin
 
-from .._bridge import Array, KernelFunction
-from .._bridge.record import Record
-from .base import KernelMachine, TubeMixin
+from .._bridge import Array, KernelFunction, public
+from .base import TubeMixin
+from .machine import KernelMachine
+
+if TYPE_CHECKING:
+    from .. import _core
+    from .._core import _Report
 
 
 class QuadraticProgramme(KernelMachine):
@@ -18,23 +22,24 @@ class QuadraticProgramme(KernelMachine):
 
     _sparse_dual = True
 
-    def _adopt(self, record: Record) -> None:
-        super()._adopt(record)
-        self.optimality_gap_: float = record.header["report"]["gap"]
+    def _adopt(self, model: _core.Model, report: _Report) -> None:
+        super()._adopt(model, report)
+        self.optimality_gap_: float = report.gap
 
 
 class SupportVectorRegressor(TubeMixin, RegressorMixin, QuadraticProgramme):
     """What `SVR` and `NuSVR` share."""
 
-    def _adopt(self, record: Record) -> None:
-        super()._adopt(record)
-        self.epsilon_: float = record.header["tube"]["constant"]
+    def _adopt(self, model: _core.Model, report: _Report) -> None:
+        super()._adopt(model, report)
+        self.epsilon_: float = model.epsilons[0] or 0.0
 
     def predict(self, X: Any) -> Array:
         """The fitted function at each row of X."""
         return self._query("values", X)
 
 
+@public
 class SVR(SupportVectorRegressor):
     """ε-support vector regression, with the parameters and attributes of `sklearn.svm.SVR`.
 
@@ -67,6 +72,7 @@ class SVR(SupportVectorRegressor):
         self._store(locals())
 
 
+@public
 class NuSVR(SupportVectorRegressor):
     """ν-support vector regression, with the parameters and attributes of `sklearn.svm.NuSVR`.
 
@@ -97,6 +103,7 @@ class NuSVR(SupportVectorRegressor):
         self._store(locals())
 
 
+@public
 class OneClassSVM(OutlierMixin, QuadraticProgramme):
     """Novelty detection, with the parameters and attributes of `sklearn.svm.OneClassSVM`.
 
@@ -132,8 +139,8 @@ class OneClassSVM(OutlierMixin, QuadraticProgramme):
     def _data(self, given: Any, X: Any, y: Any) -> dict[str, Any]:
         return {}
 
-    def _adopt(self, record: Record) -> None:
-        super()._adopt(record)
+    def _adopt(self, model: _core.Model, report: _Report) -> None:
+        super()._adopt(model, report)
         self.offset_ = -self.intercept_
 
     def decision_function(self, X: Any) -> Array:

@@ -1,4 +1,4 @@
-"""Saving and loading. The core reads and writes the file; this module adds what only Python needs."""
+"""Saving and loading. The core reads and writes the file; its notes keep what only Python needs."""
 
 from __future__ import annotations
 
@@ -10,52 +10,69 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-import leansvm
-
 from .. import _bridge, _core
-from .._bridge.record import Record
-from .._estimators.base import KernelMachine
+from .._estimators.base import CoreEstimator, defaults
+from .._estimators.classifiers import SVC, NearestPointSVC, NuSVC
 from .._estimators.encoder import Encoder
 from .._estimators.intervals import IntervalRegressor
+from .._estimators.lp import LPR, NuLPR, QuantileLPR
 from .._estimators.search import NuLPRCV
-from .pipelines import deployable
+from .._estimators.svr import SVR, NuSVR, OneClassSVM
+from .deployment import Deployment
+
+_KINDS: dict[str, type[CoreEstimator]] = {
+    kind._name: kind
+    for kind in (NuLPR, LPR, QuantileLPR, NearestPointSVC, SVC, NuSVC, SVR, NuSVR, OneClassSVM)
+}
+#: The notes that describe the Python objects, and are written anew by each save.
+_OWN_NOTES = ("params", "classes_dtype", "search", "intervals")
 
 
-def save(model: Any, path: str | PathLike[str]) -> None:
+def save(model: Any, path: str | PathLike[str], certificate: bool = False) -> None:
     """Write a fitted model to one file that Python, Rust and the command line can read.
 
     The model may be a leansvm estimator, a pipeline of scalers, imputers and one-hot encoders that
     ends in one, or an `IntervalRegressor` around either. An old file is replaced in one step.
+
+    The file is in proportion to the model. `certificate=True` adds what has an entry for each training
+    row (`multipliers_` and `tube_support_`), and the whole `history_`.
     """
-    write(model, path, {})
+    write(model, path, {}, certificate)
 
 
-def write(model: Any, path: str | PathLike[str], notes: dict[str, Any]) -> None:
-    """`save`, with notes that are kept in the header."""
-    machine, record = deployable(model)
-    shared = record.estimator[1]
-    own = {name: value for name, value in machine.get_params(deep=False).items() if name not in shared}
-    notes = record.header["notes"] | notes | {"params": _simple(own)}
-    if hasattr(machine, "classes_"):
-        notes["classes_dtype"] = machine.classes_.dtype.str
-        if not np.array_equal(_classes(record.header["output"]["label"], notes), machine.classes_):
-            raise ValueError(f"the labels {machine.classes_} cannot be saved: use text or numbers")
-    if isinstance(machine, NuLPRCV):
-        notes["search"] = {name: _search_column(values) for name, values in machine.cv_results_.items()}
-    intervals = model[-1] if isinstance(model, Pipeline) else model
-    if isinstance(intervals, IntervalRegressor):
-        params = _simple(intervals.get_params(deep=False))
-        notes["intervals"] = {"params": params, "rows": intervals.n_calibration_}
-    record.replace(notes=notes).model.save(path)
+def write(model: Any, path: str | PathLike[str], notes: dict[str, Any], certificate: bool = False) -> None:
+    """`save`, with more notes. Those of a model that was loaded are kept."""
+    deployment = Deployment.of(model)
+    kept = {name: note for name, note in deployment.estimator._model.notes.items() if name not in _OWN_NOTES}
+    deployment.model(kept | notes | _notes(deployment)).save(path, bool(certificate))
 
 
-def _simple(params: dict[str, Any]) -> dict[str, Any]:
-    """The parameters that are data. Objects, such as a splitter, return to their defaults."""
-    kinds = (type(None), str, int, float, np.number, np.bool_)
-    simple = {
-        name: value for name, value in params.items() if isinstance(value, kinds) or name in ("Cs", "gammas")
-    }
-    return {name: _bridge.plain(value) for name, value in simple.items()}
+def _notes(deployment: Deployment) -> dict[str, Any]:
+    estimator, intervals = deployment.estimator, deployment.intervals
+    notes: dict[str, Any] = {"params": _changed(estimator, estimator._model.estimator[1])}
+    if hasattr(estimator, "classes_"):
+        notes["classes_dtype"] = estimator.classes_.dtype.str
+        if not np.array_equal(_classes(estimator._model, notes), estimator.classes_):
+            raise ValueError(f"the labels {estimator.classes_} cannot be saved: use text or numbers")
+    if isinstance(estimator, NuLPRCV):
+        notes["search"] = {name: _search_column(values) for name, values in estimator.cv_results_.items()}
+    if intervals:
+        notes["intervals"] = {"params": _changed(intervals, {}), "rows": intervals.n_calibration_}
+    return notes
+
+
+def _changed(estimator: Any, stored: dict[str, Any]) -> dict[str, Any]:
+    """The parameters that are data, and neither `stored` nor the default. Objects are left out."""
+
+    def is_data(value: Any) -> bool:
+        if isinstance(value, list | tuple | range | np.ndarray):
+            return all(isinstance(item, str | int | float | np.number) for item in value)
+        return value is None or isinstance(value, str | int | float | np.number | np.bool_)
+
+    params = {name: value for name, value in estimator.get_params(deep=False).items() if name not in stored}
+    data = {name: _bridge.plain(value) for name, value in params.items() if is_data(value)}
+    usual = defaults(_KINDS.get(getattr(estimator, "_name", ""), IntervalRegressor))
+    return {name: value for name, value in data.items() if name not in usual or value != usual[name]}
 
 
 def _search_column(values: Any) -> list[Any]:
@@ -65,8 +82,8 @@ def _search_column(values: Any) -> list[Any]:
     ]
 
 
-def _classes(labels: list[Any], notes: dict[str, Any]) -> Any:
-    return np.array(labels, dtype=notes.get("classes_dtype"))
+def _classes(model: _core.Model, notes: dict[str, Any]) -> Any:
+    return np.array(model.classes, dtype=notes.get("classes_dtype"))
 
 
 def load(path: str | PathLike[str]) -> Any:
@@ -75,49 +92,52 @@ def load(path: str | PathLike[str]) -> Any:
     It returns the estimator. Preprocessing comes back as a pipeline that starts with an `Encoder`,
     and intervals as an `IntervalRegressor` around the rest.
     """
-    record = Record.of(_core.load(path))
-    header, notes = record.header, record.header["notes"] or {}
+    whole, _ = _core.Model.load(path)
     try:
-        model: Any = _machine(record.replace(encoder=None, calibration=None), notes)
-        if header["encoder"]:
-            model = Pipeline(
-                [("encoder", Encoder(header["encoder"], notes.get("named", True))), ("model", model)]
-            )
-        return _with_intervals(model, header["calibration"], notes) if header["calibration"] else model
-    except (AttributeError, KeyError, TypeError) as error:
+        model = _without_intervals(whole, whole.notes)
+        return _with_intervals(model, whole.calibration, whole.notes) if whole.calibration else model
+    except (AttributeError, IndexError, KeyError, TypeError) as error:
         raise ValueError(f"cannot read the model: its notes are damaged ({error})") from error
 
 
-def _machine(record: Record, notes: dict[str, Any]) -> KernelMachine:
-    name, params = record.estimator
-    kind = NuLPRCV if "search" in notes else getattr(leansvm, name)
-    params = (
-        params
-        | notes.get("params", {})
-        | {"max_iter": -1 if params["max_iter"] is None else params["max_iter"]}
-    )
+def _without_intervals(whole: _core.Model, notes: dict[str, Any]) -> Any:
+    name, params = whole.estimator
+    kind, encoder = NuLPRCV if "search" in notes else _KINDS[name], whole.encoder
+    named = notes.get("named", True) if encoder else True
+    if encoder and (notes.get("pipeline") or not kind._takes_tables):
+        inner = _estimator(kind, params, whole.framed(None, None, None, json.dumps(notes)), False)
+        return Pipeline([("encoder", Encoder(encoder, named)), ("model", inner)])
+    names = None if encoder else whole.column_names
+    return _estimator(kind, params, whole.framed(encoder, names, None, json.dumps(notes)), named)
+
+
+def _estimator(kind: type[CoreEstimator], params: dict[str, Any], model: _core.Model, named: bool) -> Any:
+    notes = model.notes
+    params = params | notes.get("params", {})
+    if params.get("max_iter", -1) is None:
+        params["max_iter"] = -1
     if params.get("C") == "inf":
         params["C"] = np.inf
     if isinstance(params.get("class_weight"), list):
         params["class_weight"] = dict(params["class_weight"])
-    machine = kind(**{name: params[name] for name in kind._get_param_names() if name in params})
-    machine.n_features_in_ = record.header["features"]
-    if record.header["feature_names"]:
-        machine.feature_names_in_ = np.array(record.header["feature_names"], dtype=object)
-    if isinstance(record.header["output"], dict):
-        machine.classes_ = _classes(record.header["output"]["label"], notes)
+    estimator: Any = kind(**{name: params[name] for name in defaults(kind) if name in params})
+    estimator.n_features_in_ = model.n_columns
+    if named and model.column_names:
+        estimator.feature_names_in_ = np.array(model.column_names, dtype=object)
+    if model.classes:
+        estimator.classes_ = _classes(model, notes)
     if search := notes.get("search"):
         scores = (np.array(search[name], dtype=float) for name in ("mean_test_score", "std_test_score"))
-        machine._choose(search["params"], *scores)
-    machine._adopt(record)
-    return machine
+        estimator._choose(search["params"], *scores)
+    estimator._install(model)
+    return estimator
 
 
-def _with_intervals(model: Any, calibration: dict[str, float], notes: dict[str, Any]) -> IntervalRegressor:
+def _with_intervals(model: Any, calibration: _core.Calibration, notes: dict[str, Any]) -> IntervalRegressor:
     saved = notes.get("intervals", {"params": {}, "rows": 0})
     intervals = IntervalRegressor(
-        **saved["params"] | {"estimator": clone(model), "coverage": calibration["coverage"]}
+        **saved["params"] | {"estimator": clone(model), "coverage": calibration.coverage}
     )
     intervals.estimator_, intervals._columns, intervals.n_calibration_ = model, None, saved["rows"]
-    intervals.scale_, intervals.floor_ = calibration["scale"], calibration["floor"]
+    intervals._adopt(calibration)
     return intervals

@@ -1,4 +1,4 @@
-"""From what people deploy (a pipeline, perhaps with intervals) to the core's one model."""
+"""A pipeline's fitted scalers, imputers and one-hot encoders, as the core's one encoder."""
 
 from __future__ import annotations
 
@@ -20,12 +20,10 @@ from sklearn.preprocessing import (
     RobustScaler,
     StandardScaler,
 )
-from sklearn.utils.validation import check_is_fitted
 
-from .._bridge.record import Record
-from .._estimators.base import KernelMachine
+from .. import _core
 from .._estimators.encoder import Encoder
-from .._estimators.intervals import IntervalRegressor
+from .._estimators.layers import overridden
 
 
 @dataclass(frozen=True)
@@ -50,44 +48,10 @@ class _Feature:
     scale: float = 1.0
 
 
-def deployable(model: Any) -> tuple[KernelMachine, Record]:
-    """The leansvm estimator inside `model`, and its record with the steps and intervals around it."""
-    steps, calibration = [], None
-    while not isinstance(model, KernelMachine):
-        if isinstance(model, FrozenEstimator):
-            model = model.estimator
-        elif hasattr(model, "best_estimator_"):
-            model = model.best_estimator_
-        elif isinstance(model, Pipeline):
-            steps += [step for _, step in model.steps[:-1] if step not in (None, "passthrough")]
-            model = model[-1]
-        elif isinstance(model, IntervalRegressor) and calibration is None:
-            check_is_fitted(model)
-            if model._columns is not None:
-                raise ValueError("intervals around a precomputed kernel cannot be saved or exported")
-            calibration = {"coverage": float(model.coverage), "scale": model.scale_, "floor": model.floor_}
-            model = model.estimator_
-        else:
-            raise ValueError(
-                f"{type(model).__name__} cannot be saved or exported: it is not a leansvm estimator"
-            )
-    check_is_fitted(model)
-    for name, function in {"kernel": model._function, **getattr(model, "_given", {})}.items():
-        if function is not None:
-            raise ValueError(f"the model's {name} is a Python callable, which a file cannot hold. Use pickle")
-    names = getattr(steps[0] if steps else model, "feature_names_in_", None)
-    encoder = _encoder(steps, names) if steps else None
-    return model, model._record.replace(
-        calibration=calibration,
-        encoder=encoder,
-        feature_names=None if steps or names is None else list(names),
-        notes={"named": names is not None},
-    )
-
-
-def _encoder(steps: list[Any], names: Any) -> dict[str, Any]:
-    if len(steps) == 1 and isinstance(steps[0], Encoder):
-        return json.loads(steps[0].core.json())
+def encoder_of(steps: list[Any], names: Any) -> _core.Encoder:
+    """The encoder that does what these fitted steps do, to columns that may have `names`."""
+    if len(steps) == 1 and isinstance(steps[0], Encoder) and not overridden(steps[0]):
+        return steps[0].core
     if not hasattr(steps[0], "n_features_in_"):
         _refuse(steps[0])
     columns = [f"x{j}" for j in range(steps[0].n_features_in_)] if names is None else list(names)
@@ -114,7 +78,7 @@ def _encoder(steps: list[Any], names: Any) -> dict[str, Any]:
                 specs.append({"one_hot": common | {"categories": categories}})
             specs[-1]["one_hot"]["categories"][feature.category][1] = scaling
         last = feature
-    return {"columns": columns, "steps": specs}
+    return _core.Encoder(json.dumps({"columns": columns, "steps": specs}))
 
 
 def _category(value: Any) -> str | float | None:
@@ -170,14 +134,27 @@ def _scaled(features: list[_Feature], offsets: Any, scales: Any) -> list[_Featur
 
 
 def _by_column(step: Any, features: list[_Feature]) -> list[_Feature]:
-    result = []
-    for name, transformer, _ in step.transformers_:
-        # The fitted selection, which `columns` may give only as names, a mask or a function.
-        chosen = [features[j] for j in step._transformer_to_input_indices[name]]
+    result, unused = [], set(range(len(features)))
+    for name, transformer, columns in step.transformers_:
+        places = sorted(unused) if name == "remainder" else _places(step, columns)
+        unused -= set(places)
+        chosen = [features[j] for j in places]
         if transformer != "drop" and chosen:
             made, weight = _apply(transformer, chosen), (step.transformer_weights or {}).get(name, 1.0)
             result += _scaled(made, None, np.full(len(made), 1 / weight))
     return result
+
+
+def _places(step: Any, columns: Any) -> list[int]:
+    """The columns that a `ColumnTransformer` chose by number, name, mask or slice."""
+    by_name = {name: j for j, name in enumerate(getattr(step, "feature_names_in_", ()))}
+    every = np.arange(step.n_features_in_)
+    if isinstance(columns, slice):
+        # A slice of names includes its end.
+        stop = by_name[columns.stop] + 1 if isinstance(columns.stop, str) else columns.stop
+        return every[by_name.get(columns.start, columns.start) : stop : columns.step].tolist()
+    chosen = [by_name.get(column, column) for column in np.ravel(columns).tolist()]
+    return every[chosen].tolist()
 
 
 def _imputed(step: Any, features: list[_Feature]) -> list[_Feature]:

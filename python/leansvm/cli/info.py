@@ -6,7 +6,6 @@ from argparse import Namespace
 from pathlib import Path
 
 from .. import _core
-from .._bridge.record import Record
 
 
 def run(options: Namespace) -> None:
@@ -14,26 +13,25 @@ def run(options: Namespace) -> None:
 
 
 def describe(path: Path) -> str:
-    record = Record.of(_core.load(path))
-    header, (name, params) = record.header, record.estimator
-    report, notes, output = header["report"], header["notes"] or {}, header["output"]
-    columns = header["encoder"]["columns"] if header["encoder"] else header["feature_names"]
+    model, version = _core.Model.load(path)
+    (name, params), report, notes = model.estimator, model.report, model.notes
     settings = {
-        "kernel": params["kernel"],
-        "gamma": f"{header['gamma']:.4g}",
-        "C": report["c"] or params.get("C"),
+        "kernel": model.kernel,
+        "gamma": model.kernel and f"{model.gamma:.4g}",
+        "C": report.c or params.get("C"),
+        "nu": params.get("nu"),
+        "epsilon": " ".join(f"{epsilon:.4g}" for epsilon in model.epsilons if epsilon is not None),
     }
-    settings |= {"nu": params.get("nu"), "epsilon": header["tube"] and f"{header['tube']['mean']:.4g}"}
     lines = {
         "model": f"{name} ({', '.join(f'{key} {value}' for key, value in settings.items() if value)})",
         "target": notes.get("target") and repr(notes["target"]),
-        "classes": isinstance(output, dict) and _some(output["label"]),
-        "columns": _some(columns) if columns else str(header["features"]),
-        "terms": f"{len(record.arrays['support'])}, from {report['rows']} rows",
-        "status": f"{report['status']}, gap {report['gap']:.1e}",
-        "intervals": header["calibration"] and f"{header['calibration']['coverage']:.4g} coverage",
+        "classes": _some(model.classes),
+        "columns": _some([*model.column_names]) if model.column_names else str(model.n_columns),
+        "terms": f"{model.n_terms}, from {report.rows} rows",
+        "status": f"{report.status}, gap {report.gap:.1e}",
+        "intervals": model.calibration and f"{model.calibration.coverage:.4g} coverage",
         "held out": notes.get("held_out"),
-        "format": str(header["version"]),
+        "format": str(version),
     }
     return "\n".join(f"{key + ':':<11}{value}" for key, value in lines.items() if value)
 

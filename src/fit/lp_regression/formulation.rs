@@ -7,11 +7,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Job, Loss};
 use crate::fit::training::Training;
-use crate::fit::{FitOptions, Model, Output, Report};
+use crate::fit::{FitOptions, Model, Report};
 use crate::linalg::{dot, gather, quantile, spread};
 use crate::predictor::basis::Design;
 use crate::predictor::tube::{Bumps, FittedTube, given_widths};
-use crate::predictor::{Basis, Tube};
+use crate::predictor::{Basis, Expansion, Output, Tube};
 use crate::runtime::error::Result;
 use crate::solve::lp::{Extra, Log, PrimalDual, Problem, Solution};
 
@@ -160,11 +160,13 @@ impl<'a> Formulation<'a> {
     pub(super) fn start(&self, problem: &Problem, model: &Model) -> Option<PrimalDual> {
         let report =
             Some(&model.report).filter(|report| report.multipliers.len() == self.training.x.rows())?;
-        let (basis, intercept) = self.design.of_user(&model.basis_coef)?;
+        let (basis, intercept) = self.design.of_user(model.basis_coef())?;
         let mut values = vec![model.intercept()[0] + intercept - self.shift];
         values.extend(basis);
-        let widths =
-            model.tube.iter().flat_map(|tube| std::iter::once(&tube.constant).chain(&tube.coefficients));
+        let widths = model
+            .tube()
+            .into_iter()
+            .flat_map(|tube| std::iter::once(&tube.constant).chain(&tube.coefficients));
         values.extend(self.width_sizes.iter().zip(widths).map(|(size, width)| size * width));
         values.resize(problem.extras.len(), 0.0);
         let mut columns: Vec<usize> = (0..values.len()).collect();
@@ -223,11 +225,8 @@ impl<'a> Formulation<'a> {
             Loss::Epsilon(epsilon) => Some(FittedTube::constant(epsilon)),
             Loss::Quantile(_) => None,
         };
-        Ok(Model {
-            basis_coef,
-            tube,
-            ..Model::new(training.estimator.clone(), expansion, Output::Value, report)
-        })
+        let expansion = Expansion { basis: training.estimator.basis(), basis_coef, ..expansion };
+        Ok(Model::new(training.estimator.clone(), expansion, Output::value(tube, None), report))
     }
 
     fn tube(&self, functions: &[Extra], values: &[f64]) -> FittedTube {

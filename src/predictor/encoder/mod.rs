@@ -27,6 +27,7 @@ pub struct Encoder {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub readings: Vec<Reading>,
     /// Each adds its features after those of the steps before it.
+    #[serde(with = "crate::data::records")]
     pub steps: Vec<Step>,
 }
 

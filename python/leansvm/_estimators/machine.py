@@ -1,0 +1,97 @@
+"""The estimators whose terms are support vectors: training rows, under one kernel."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from scipy.sparse import csr_matrix, diags, issparse
+from sklearn.utils import Tags
+from sklearn.utils.validation import validate_data
+
+from .. import _bridge, _core
+from .._bridge import Array, KernelFunction
+from .base import CoreEstimator
+
+if TYPE_CHECKING:
+    from .._core import _Report, _Resources
+
+
+class KernelMachine(CoreEstimator):
+    """An estimator with a `kernel` parameter, and the fitted attributes of `sklearn.svm`."""
+
+    #: Whether `dual_coef_` is sparse when X was, as in `sklearn.svm`.
+    _sparse_dual: ClassVar[bool] = False
+    _read_only = frozenset({"support_", "support_vectors_", "dual_coef_", "intercept_", "basis_coef_"})
+
+    kernel: str | KernelFunction
+    support_: Array
+    support_vectors_: Any
+    dual_coef_: Any
+    intercept_: Array
+    gamma_: float
+    #: A callable kernel and its support rows, which are not part of the core's model.
+    _function: KernelFunction | None = None
+    _function_rows: Any = None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = self.kernel != "precomputed"
+        return tags
+
+    def _rows(self, X: Any, reset: bool) -> Any:
+        if callable(self.kernel) if reset else self._function:
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            return _bridge.indexable(X)
+        return super()._rows(X, reset)
+
+    def _solve(self, X: Any, data: dict[str, Any], resources: _Resources) -> _core.Model:
+        if not callable(self.kernel):
+            self._function = self._function_rows = None
+            return super()._solve(X, data, resources)
+        x = _bridge.lazy_matrix(self.kernel, X, X)
+        model = _core.fit(self._name, _bridge.dumps(self._core_params()), x, data, resources)
+        self._function, self._function_rows = self.kernel, _bridge.take(X, model.support.astype(np.intp))
+        return model
+
+    def _adopt(self, model: _core.Model, report: _Report) -> None:
+        super()._adopt(model, report)
+        vectors = self._function_rows if self._function else model.support_vectors
+        self.support_ = model.support.astype(np.int32)
+        self.support_vectors_ = np.empty((0, 0)) if vectors is None else vectors
+        sparse = self._sparse_dual and issparse(vectors) and not self._function
+        self.dual_coef_ = csr_matrix(model.dual_coef) if sparse else model.dual_coef
+        self.intercept_ = model.intercept
+        self.n_support_ = np.array(model.counts or [model.n_terms], dtype=np.int32)
+        self.gamma_ = self._gamma = model.gamma
+        self.fit_status_ = int(report.status != "optimal")
+        self.shape_fit_ = (report.rows, model.n_features)
+        self.n_iter_: Any = int(report.iterations[0])
+        self.objective_: Any = float(report.objective[0])
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_record" in state and state["_function"]:  # A pickle of release 0.1.0.
+            state = state | {"_function_rows": state["support_vectors_"]}
+        super().__setstate__(state)
+
+    def _callables(self) -> list[str]:
+        return ["kernel"] if self._function else []
+
+    def _query_input(self, X: Any) -> Any:
+        if not self._function:
+            return _bridge.matrix(X)
+        places = np.zeros(self.shape_fit_[0], dtype=np.intp)
+        places[self.support_] = np.arange(self.n_terms_)
+        return _bridge.lazy_matrix(self._function, X, self._function_rows, places)
+
+    @property
+    def coef_(self) -> Any:
+        """The weight of each feature, for the linear kernel."""
+        if not self.__sklearn_is_fitted__() or self._model.kernel != "linear":
+            raise AttributeError("coef_ is only available after a fit with the linear kernel")
+        weights = self._model.coefficients_by_decision @ self.support_vectors_
+        if (scales := self._model.scales) is not None:
+            weights = weights @ diags(scales**-2)
+        (weights.data if issparse(weights) else weights).flags.writeable = False
+        return weights

@@ -1,0 +1,72 @@
+//! From a classifier's decision values to a score, or a probability, for each class.
+//!
+//! Batches have a column for each row.
+
+use ndarray::{Array2, ArrayView2, Axis};
+use serde::{Deserialize, Serialize};
+
+use super::Output;
+use super::expansion::pairs;
+use crate::data::Label;
+
+/// A vote between each pair of classes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Votes {
+    /// The classes, in order.
+    pub classes: Vec<Label>,
+}
+
+impl Votes {
+    pub(crate) fn new(classes: Vec<Label>) -> Self {
+        Self { classes }
+    }
+
+    /// Each class's votes, and less than ±⅓ for the sum of its decision values, which breaks ties.
+    fn scores(&self, decisions: ArrayView2<f64>) -> Array2<f64> {
+        let classes = self.classes.len();
+        let shape = (classes, decisions.ncols());
+        let (mut votes, mut sums) = (Array2::<f64>::zeros(shape), Array2::<f64>::zeros(shape));
+        let sign = if classes == 2 { -1.0 } else { 1.0 };
+        for ((i, j), values) in pairs(classes).zip(decisions.rows()) {
+            votes.row_mut(i).zip_mut_with(&values, |votes, value| *votes += f64::from(sign * value >= 0.0));
+            votes.row_mut(j).zip_mut_with(&values, |votes, value| *votes += f64::from(sign * value < 0.0));
+            sums.row_mut(i).scaled_add(sign, &values);
+            sums.row_mut(j).scaled_add(-sign, &values);
+        }
+        votes.zip_mut_with(&sums, |votes, sum| *votes += sum / (3.0 * (sum.abs() + 1.0)));
+        votes
+    }
+}
+
+impl Output {
+    /// A row of scores for each class. The first of the highest wins.
+    pub(super) fn scores(&self, decisions: ArrayView2<f64>) -> Array2<f64> {
+        if let Self::Votes(votes) = self {
+            return votes.scores(decisions);
+        }
+        // The first of two classes has the logit 0.
+        let mut logits = Array2::zeros((self.classes().len(), decisions.ncols()));
+        logits.view_mut().split_at(Axis(0), self.classes().len() - decisions.nrows()).1.assign(&decisions);
+        logits
+    }
+
+    /// Whether the classes have probabilities.
+    pub fn has_probabilities(&self) -> bool {
+        matches!(self, Self::Softmax(_))
+    }
+
+    /// A row of probabilities for each class, for an output that has them.
+    pub(super) fn probabilities(&self, decisions: ArrayView2<f64>) -> Array2<f64> {
+        softmax(self.scores(decisions))
+    }
+}
+
+fn softmax(mut logits: Array2<f64>) -> Array2<f64> {
+    for mut column in logits.columns_mut() {
+        let highest = column.fold(f64::MIN, |highest, &logit| highest.max(logit));
+        column.mapv_inplace(|logit| (logit - highest).exp());
+        column /= column.sum();
+    }
+    logits
+}

@@ -1,0 +1,139 @@
+//! An expansion's decision values, by the kernel engine.
+
+use std::sync::Arc;
+
+use ndarray::{Array2, ArrayView2, aview1};
+
+use super::{Expansion, decision_of};
+use crate::data::{Csr, Input, Points};
+use crate::kernel::{Centres, Function, Layout, Source};
+use crate::linalg::axpy;
+use crate::predictor::Basis;
+use crate::predictor::terms::Evaluator;
+use crate::runtime::Runtime;
+use crate::runtime::error::Result;
+
+/// Sparse rows share an index of their features, and callables have a cost for each call.
+const LARGE_BATCH: usize = 2048;
+/// Checking and packing a row takes as long as this many terms.
+const TERMS_PER_ROW: usize = 30;
+
+/// The terms, packed once for every later prediction.
+pub(crate) struct Prepared {
+    /// The support vectors over the scales, if there are scales.
+    scaled: Option<Points>,
+    layout: Option<Arc<Layout>>,
+    groups: Vec<Centres<f64>>,
+    intercepts: Vec<f64>,
+}
+
+/// The kernel matrix between `x` and the centres, which `x` itself is if there are none.
+fn source<'a>(layout: &Option<Arc<Layout>>, centres: Option<&'a Points>, x: Input<'a>) -> Result<Source<'a>> {
+    match layout.clone().zip(centres) {
+        Some((layout, centres)) => Source::in_layout(layout, x, centres.into()),
+        None => Source::given(x, 0.0),
+    }
+}
+
+impl Expansion {
+    /// Σ αⱼ k(xⱼ, x) at the rows `index`, with one row of the result for each decision function.
+    fn sums(
+        &self,
+        runtime: &Runtime,
+        source: &Source,
+        groups: &[Centres<f64>],
+        index: &[usize],
+    ) -> Result<Array2<f64>> {
+        let mut sums = Array2::zeros((self.intercepts.len(), index.len()));
+        let mut outputs: Vec<Option<&mut [f64]>> =
+            sums.rows_mut().into_iter().map(|row| row.into_slice()).collect();
+        let packed = source.rows::<f64>(runtime, index)?;
+        for (group, (span, centres)) in self.groups().into_iter().zip(groups).enumerate() {
+            let rows = self.coefficients.rows().into_iter();
+            let weights: Vec<&[f64]> = rows.filter_map(|row| Some(&row.to_slice()?[span.clone()])).collect();
+            let decision = |row: usize| decision_of(groups.len(), group, row);
+            let mut taken: Vec<&mut [f64]> =
+                (0..weights.len()).filter_map(|row| outputs[decision(row)].take()).collect();
+            let out = taken.iter_mut().map(|sums| &mut **sums).collect();
+            source.products(runtime, &packed, centres, &weights, out)?;
+            taken.into_iter().enumerate().for_each(|(row, sums)| outputs[decision(row)] = Some(sums));
+        }
+        Ok(sums)
+    }
+
+    fn centres(&self, runtime: &Runtime, source: &Source, index: &[usize]) -> Result<Vec<Centres<f64>>> {
+        self.groups().into_iter().map(|span| source.centres(runtime, &index[span])).collect()
+    }
+
+    /// The sums at x = 0, which are all that a centred linear kernel changes.
+    fn sums_at_origin(&self, runtime: &Runtime, source: &Source, index: &[usize]) -> Result<Vec<f64>> {
+        if self.function != Function::CentredLinear {
+            return Ok(vec![0.0; self.intercepts.len()]);
+        }
+        let mut origin = Csr::empty(self.features);
+        origin.push([]);
+        let source = source.with_targets((&origin).into());
+        Ok(self.sums(runtime, &source, &self.centres(runtime, &source, index)?, &[0])?.into_iter().collect())
+    }
+
+    /// Turns intercepts that suit the training `source` into those of the plain kernel.
+    pub(crate) fn uncentre(&mut self, runtime: &Runtime, source: &Source) -> Result<()> {
+        let shifts = self.sums_at_origin(runtime, source, &self.support)?;
+        axpy(&mut self.intercepts, 1.0, &shifts);
+        Ok(())
+    }
+
+    fn prepare(&self, runtime: &Runtime, x: Input) -> Result<&Prepared> {
+        if let Some(prepared) = self.prepared.get() {
+            return Ok(prepared);
+        }
+        let scaled = self.scales().and_then(|scales| Some(self.vectors.clone()?.over(scales)));
+        let centres = scaled.as_ref().or(self.vectors.as_ref());
+        let layout =
+            centres.map(|centres| Layout::new(self.function, centres.into()).map(Arc::new)).transpose()?;
+        let source = source(&layout, centres, x)?;
+        let index = if layout.is_some() { (0..self.support.len()).collect() } else { self.support.clone() };
+        let mut intercepts = self.intercepts.clone();
+        axpy(&mut intercepts, -1.0, &self.sums_at_origin(runtime, &source, &index)?);
+        let groups = self.centres(runtime, &source, &index)?;
+        Ok(self.prepared.get_or_init(|| Prepared { scaled, layout, groups, intercepts }))
+    }
+
+    pub(in crate::predictor) fn evaluator<'a>(
+        &'a self,
+        runtime: &'a Runtime,
+        x: Input<'a>,
+        basis: Option<ArrayView2<f64>>,
+    ) -> Result<Evaluator<'a>> {
+        let prepared = self.prepare(runtime, x)?;
+        let source = source(&prepared.layout, prepared.scaled.as_ref().or(self.vectors.as_ref()), x)?;
+        let mut trend = vec![0.0; if self.basis == Basis::None { 0 } else { x.rows() }];
+        self.basis.add(x, basis, &self.basis_coef, &mut trend)?;
+        let callable = source.is_callable();
+        let nanoseconds = (self.support.len() + TERMS_PER_ROW) as f64 * source.nanoseconds::<f64>();
+        let mut evaluator = Evaluator::new(if callable { 0.0 } else { nanoseconds }, move |rows| {
+            x.validate_rows("X", rows.clone())?;
+            let index: Vec<usize> = rows.clone().collect();
+            let mut sums = match self.scales() {
+                Some(scales) => {
+                    let (scaled, all) =
+                        (x.select(runtime, &index)?.over(scales), Vec::from_iter(0..index.len()));
+                    self.sums(runtime, &source.with_targets((&scaled).into()), &prepared.groups, &all)?
+                }
+                None => self.sums(runtime, &source, &prepared.groups, &index)?,
+            };
+            sums.rows_mut()
+                .into_iter()
+                .zip(&prepared.intercepts)
+                .for_each(|(mut sums, &intercept)| sums += intercept);
+            if !trend.is_empty() {
+                sums += &aview1(&trend[rows]);
+            }
+            Ok(sums)
+        });
+        if callable || matches!(self.vectors, Some(Points::Sparse(_))) {
+            evaluator.batch = LARGE_BATCH;
+        }
+        Ok(evaluator)
+    }
+}
