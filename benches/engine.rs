@@ -1,6 +1,5 @@
-//! `cargo bench`: kernel blocks and products, the reduced KKT system, each solver, and prediction.
+//! `cargo bench`: kernel blocks and products, each solver, and prediction.
 
-use std::hint::black_box;
 use std::time::Duration;
 
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
@@ -56,13 +55,6 @@ fn kernels(criterion: &mut Criterion) {
     }
 }
 
-fn reduced_kkt(criterion: &mut Criterion) {
-    for order in [100, 400, 1600] {
-        let id = format!("reduced KKT system/{order}");
-        criterion.bench_function(&id, |b| b.iter(|| form_and_factor_kkt(order, black_box(2 * order))));
-    }
-}
-
 fn solvers(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("fit");
     for rows in [200, 5000] {
@@ -95,6 +87,6 @@ fn prediction(criterion: &mut Criterion) {
 criterion_group! {
     name = benches;
     config = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(200)).measurement_time(Duration::from_millis(600));
-    targets = kernels, reduced_kkt, solvers, prediction
+    targets = kernels, solvers, prediction
 }
 criterion_main!(benches);

@@ -52,7 +52,7 @@ pub use predictor::{
 };
 pub use runtime::error::{Error, Result};
 pub use runtime::{Context, Progress, Stage, Status, default_threads};
-pub use solve::lp::{Method, form_and_factor_kkt};
+pub use solve::lp::Method;
 
 /// Runs the examples in the manual's Rust page.
 #[cfg(doctest)]

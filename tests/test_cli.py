@@ -49,7 +49,7 @@ def test_regression_with_text_gaps_and_intervals(command, houses):
     houses.loc[:9, "price"] = np.nan
     houses.to_csv("data.csv", index=False)
     printed = command("fit", "data.csv", "--target", "price", "--output", "model", "--plot", "fit.png")
-    assert "left out 10 of 150 rows" in printed.err and "7 gaps" in printed.err and "scout" in printed.err
+    assert "left out 10 of 150 rows" in printed.err and "7 gaps" in printed.err and "column_generation" in printed.err
     assert "R2 0." in printed.out and printed.out == command("info", "model").out
     houses[["rate", "town", "area"]].to_csv("new.csv", index=False)
     found = pd.read_csv(io.StringIO(command("predict", "model", "new.csv").out))

@@ -158,4 +158,4 @@ def test_a_warm_start_changes_only_the_work(params):
 
 def test_verbose_shows_progress(capsys):
     NuLPR(verbose=1).fit(*wave())
-    assert "scout" in (printed := capsys.readouterr().out) and "vertex" in printed
+    assert "column_generation" in (printed := capsys.readouterr().out) and "vertex" in printed

@@ -35,8 +35,11 @@ pub struct Progress {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stage {
-    /// The search for the rows and columns of the linear programme that matter.
-    Scout,
+    /// Column generation: the search for the rows and columns of the linear programme that matter.
+    #[serde(alias = "scout")]
+    ColumnGeneration,
+    /// Newton steps on a smooth loss.
+    Newton,
     /// The primal-dual predictor-corrector method.
     InteriorPoint,
     /// The finish on a vertex, with its certificate.

@@ -37,7 +37,7 @@ pub(super) fn solve(
     formulation.scale_cost(problem, (-(pull / ENTRY).log2().ceil().max(0.0)).exp2(), &mut []);
     let start = warm.and_then(|model| formulation.start(problem, model));
     let mut near = lp::approach(problem, settings.method, log, start, most)?;
-    while !near.too_many_terms && formulation.c < FIRST_COST {
+    while !near.too_many_terms && log.limit().is_none() && formulation.c < FIRST_COST {
         let mut start = near.point.clone();
         formulation.scale_cost(problem, 2.0, &mut start.multipliers);
         let higher = lp::approach(problem, settings.method, log, Some(start), most)?;
@@ -48,7 +48,9 @@ pub(super) fn solve(
         near = higher;
     }
     loop {
-        if !near.too_many_terms {
+        let mut point = if near.too_many_terms {
+            near.point
+        } else {
             let solution = lp::finish(problem, log, near.point, settings.tol)?;
             if problem.terms(&solution.point) <= most
                 || log.limit().is_some()
@@ -56,10 +58,10 @@ pub(super) fn solve(
             {
                 return Ok(solution);
             }
-            near.point = solution.point;
-        }
-        formulation.scale_cost(problem, 0.5, &mut near.point.multipliers);
-        near = lp::approach(problem, settings.method, log, Some(near.point), most)?;
+            solution.point
+        };
+        formulation.scale_cost(problem, 0.5, &mut point.multipliers);
+        near = lp::approach(problem, settings.method, log, Some(point), most)?;
     }
 }
 
@@ -68,7 +70,7 @@ fn own_pull(runtime: &Runtime, problem: &Problem) -> Result<f64> {
     if problem.centres.len() < 2 * LANDMARKS {
         return Ok(0.0);
     }
-    let rows = gather(&problem.centres, &spread_sample(problem.centres.len(), LANDMARKS * 3 / 2, 0));
+    let rows = gather(&problem.nearest_rows, &spread_sample(problem.centres.len(), LANDMARKS * 3 / 2, 0));
     let (probes, landmarks): (Vec<usize>, Vec<usize>) = (0..rows.len()).partition(|k| k % 3 == 0);
     let (points, source) = (gather(&problem.rows, &rows), problem.source);
     let kernel =

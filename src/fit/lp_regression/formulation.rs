@@ -126,9 +126,10 @@ impl<'a> Formulation<'a> {
                 .collect(),
             penalties: extras.iter().map(penalty).chain(centres.iter().map(|_| 1.0)).collect(),
             constant_width: extras.iter().position(|extra| extra.widens),
+            centres: gather(&rows, &centres),
+            nearest_rows: centres,
             rows,
             extras,
-            centres,
         };
         Ok((
             Self {
@@ -171,7 +172,7 @@ impl<'a> Formulation<'a> {
         values.resize(problem.extras.len(), 0.0);
         let mut columns: Vec<usize> = (0..values.len()).collect();
         for (row, &alpha) in model.support().iter().zip(model.dual_coef()) {
-            if let Ok(centre) = problem.centres.binary_search_by_key(row, |&centre| problem.rows[centre]) {
+            if let Ok(centre) = problem.centres.binary_search(row) {
                 columns.push(problem.extras.len() + centre);
                 values.push(alpha);
             }
@@ -202,7 +203,7 @@ impl<'a> Formulation<'a> {
         let (basis_coef, intercept) = self.design.to_user(&fit[1..]);
         let used = (extras..values.len()).filter(|&k| values[k] != 0.0);
         let mut terms: Vec<(usize, f64)> =
-            used.map(|k| (problem.rows[problem.centre(point.columns[k])], values[k])).collect();
+            used.map(|k| (problem.centre(point.columns[k]), values[k])).collect();
         terms.sort_unstable_by_key(|term| term.0);
         let coefficients = Array2::from_shape_fn((1, terms.len()), |(_, k)| terms[k].1);
         let support = terms.into_iter().map(|term| term.0).collect();

@@ -1,4 +1,5 @@
-//! The paper's primal-dual predictor-corrector method (section 5), on the dual of a [`Block`]:
+//! The primal-dual predictor-corrector method of Smola, Schölkopf and Rätsch (section 5), on the
+//! dual of a [`Block`]:
 //!
 //! ```text
 //! maximise  bᵀz   subject to  Az + g − w = 0,  0 ≤ z ≤ c,  −p ≤ w ≤ p
@@ -6,6 +7,8 @@
 //!
 //! θ is the multiplier of the equation. Eliminating z, w and their bounds' multipliers leaves the
 //! reduced KKT system (A·Dz·Aᵀ + Dw)Δθ = r, with one unknown for each column.
+
+use std::time::Duration;
 
 use faer::Mat;
 
@@ -22,7 +25,14 @@ const MOST_ITERATIONS: usize = 100;
 const TOLERANCE: f64 = 1e-9;
 /// Steps stop this fraction of the way to a bound.
 const STEP_FRACTION: f64 = 0.995;
+/// The relative rise of the reduced system's diagonal.
 const RIDGE: f64 = 1e-14;
+/// The gap is relative to the objective plus this fraction of a side's typical loss.
+const GAP_FLOOR: f64 = 1e-6;
+/// A coefficient is heading for 0 if its effect is under this fraction of its price's room to move.
+const VANISHING: f64 = 1e-3;
+/// A multiplier within this fraction of its range from a bound may be heading for it.
+const AT_BOUND: f64 = 1e-6;
 
 pub(super) fn solve_whole(operator: &Operator, log: &mut Log) -> Result<PrimalDual> {
     let (sides, count) = (operator.problem.sides(), operator.problem.penalties.len());
@@ -94,7 +104,7 @@ pub(crate) fn solve(block: &Block, log: &mut Log) -> Result<(Vec<f64>, Vec<f64>)
     let mut factor = Factor::with_capacity(runtime, order)?;
     for _ in 0..MOST_ITERATIONS {
         let gap = dot(&now.above_low, &now.low_price) + dot(&now.below_high, &now.high_price);
-        let relative = gap / (dot(&gains, &now.above_low).abs() + 1e-6 * scale);
+        let relative = gap / (dot(&gains, &now.above_low).abs() + GAP_FLOOR * scale);
         log.report(Stage::InteriorPoint, order, relative);
         if relative < TOLERANCE || log.limit().is_some() {
             break;
@@ -103,8 +113,11 @@ pub(crate) fn solve(block: &Block, log: &mut Log) -> Result<(Vec<f64>, Vec<f64>)
         let weights: Vec<f64> = (0..count)
             .map(|k| 1.0 / (now.low_price[k] / now.above_low[k] + now.high_price[k] / now.below_high[k]))
             .collect();
-        reduce(runtime, &system, &weights, &mut scaled, &mut normal)?;
-        if !factorise(runtime, &normal, &mut factor)? {
+        let factored = runtime.in_time(Duration::ZERO, |runtime| {
+            reduce(runtime, &system, &weights, &mut scaled, &mut normal)?;
+            factor.factor(runtime, order, RIDGE, |j, out| out.copy_from_slice(&column(&normal, j)[j..]))
+        });
+        if factored? != Some(true) {
             break;
         }
         let mut infeasibility = rhs.clone();
@@ -182,20 +195,6 @@ fn reduce(
     add_gram(runtime, normal.as_mut(), 1.0, scaled.as_ref())
 }
 
-/// Forms and factors one reduced KKT system of this size, for `cargo bench`.
-#[doc(hidden)]
-pub fn form_and_factor_kkt(order: usize, sides: usize) -> Result<bool> {
-    let runtime = &Runtime::start(&crate::Context::default())?;
-    let scaled = Mat::from_fn(order, sides, |i, j| crate::linalg::scramble(j * order + i));
-    let mut normal = zeros(runtime, "the reduced KKT system", order, order)?;
-    add_gram(runtime, normal.as_mut(), 1.0, scaled.as_ref())?;
-    factorise(runtime, &normal, &mut Factor::with_capacity(runtime, order)?)
-}
-
-fn factorise(runtime: &Runtime, normal: &Mat<f64>, factor: &mut Factor) -> Result<bool> {
-    factor.factor(runtime, normal.ncols(), RIDGE, |j, out| out.copy_from_slice(&column(normal, j)[j..]))
-}
-
 impl Iterate {
     /// As far along `step` as keeps everything positive, with one length for x and one for the rest.
     fn moved(&self, step: &Self) -> Self {
@@ -223,13 +222,15 @@ impl Iterate {
     fn rounded(mut self, system: &System, ranges: &[f64]) -> (Vec<f64>, Vec<f64>) {
         let (sides, sizes) = (system.block.sides.len(), system.block.column_sizes());
         for (k, &j) in (sides..).zip(&system.penalised) {
-            if self.theta[j].abs() * sizes[j] < 1e-3 * self.above_low[k].min(self.below_high[k]) / ranges[k] {
+            if self.theta[j].abs() * sizes[j]
+                < VANISHING * self.above_low[k].min(self.below_high[k]) / ranges[k]
+            {
                 self.theta[j] = 0.0;
             }
         }
         let multiplier = |k: usize| match (self.above_low[k] / ranges[k], self.below_high[k] / ranges[k]) {
-            (low, _) if low < self.low_price[k].min(1e-6) => 0.0,
-            (_, high) if high < self.high_price[k].min(1e-6) => ranges[k],
+            (low, _) if low < self.low_price[k].min(AT_BOUND) => 0.0,
+            (_, high) if high < self.high_price[k].min(AT_BOUND) => ranges[k],
             _ => self.above_low[k].min(ranges[k]),
         };
         let multipliers = (0..sides).map(multiplier).collect();

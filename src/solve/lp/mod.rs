@@ -1,13 +1,15 @@
 //! The regression linear programme, solved to a certified vertex without storing K.
 //!
-//! A solution has few terms, and about as many rows on the tube's edges. The `scout` finds
+//! A solution has few terms, and about as many rows on the tube's edges. Column `generation` finds
 //! roughly which. `finish` then solves that `block` exactly, with every other row pinned to its
 //! side of the tube, and the `certificate` prices every column and checks every row in f64.
-//! [`Method::InteriorPoint`] replaces the scout by the paper's method on the whole programme.
+//! [`Method::InteriorPoint`] replaces column generation by the method of Smola, Schölkopf and
+//! Rätsch, *Linear Programs for Automatic Accuracy Control in Regression*, on the whole programme.
 
 pub(crate) mod block;
 mod certificate;
 mod finish;
+mod generation;
 pub(crate) mod interior_point;
 pub(crate) mod lasso;
 mod newton;
@@ -15,12 +17,13 @@ mod operator;
 mod pricing;
 mod problem;
 mod prune;
-mod scout;
+mod sample;
+mod selection;
 pub(crate) mod simplex;
 
 use serde::{Deserialize, Serialize};
 
-pub use interior_point::form_and_factor_kkt;
+pub(crate) use finish::finish;
 pub(crate) use problem::{Extra, PrimalDual, Problem};
 pub(crate) use prune::prune;
 
@@ -36,7 +39,7 @@ pub enum Method {
     /// Working sets of rows and columns.
     #[default]
     Auto,
-    /// The paper's primal-dual method on the whole programme: O(rows²) memory and O(rows³) time.
+    /// A primal-dual predictor-corrector method on the whole programme: O(rows²) memory and O(rows³) time.
     InteriorPoint,
 }
 
@@ -99,16 +102,16 @@ pub(crate) fn approach(
     start: Option<PrimalDual>,
     most_terms: usize,
 ) -> Result<Approach> {
-    let operator = &mut Operator::new(log.runtime, problem);
-    match method {
-        Method::InteriorPoint => {
-            Ok(Approach { point: interior_point::solve_whole(operator, log)?, too_many_terms: false })
-        }
-        Method::Auto => scout::scout(operator, log, start, most_terms),
+    if method == Method::InteriorPoint {
+        let point = interior_point::solve_whole(&Operator::new(log.runtime, problem), log)?;
+        return Ok(Approach { point, too_many_terms: false });
     }
-}
-
-/// Goes from a point near the optimum to a certified vertex.
-pub(crate) fn finish(problem: &Problem, log: &mut Log, point: PrimalDual, tol: f64) -> Result<Solution> {
-    finish::finish(&mut Operator::new(log.runtime, problem), log, point, tol)
+    let start = match start {
+        Some(start) => Some(start),
+        None => match sample::solve(problem, log, most_terms)? {
+            Some(near) if near.too_many_terms || log.limit().is_some() => return Ok(near),
+            near => near.map(|near| near.point),
+        },
+    };
+    generation::generate_columns(problem, log, start, most_terms)
 }

@@ -1,34 +1,44 @@
 //! Damped proximal Newton steps on the smoothed programme, over a fixed pool of columns.
 //!
 //! The augmented Lagrangian gives side t the multiplier zₜ = cₜ·clip(φₜ, 0, 1), where
-//! φₜ = anchorₜ + slackₜ / width. Only the *zone*, where 0 < φₜ < 1, has curvature, so the Hessian
+//! φₜ = anchorₜ + slackₜ / band. Only the *zone*, where 0 < φₜ < 1, has curvature, so the Hessian
 //! is the Gram matrix of the zone's sides. It is updated as sides enter and leave.
 
 use faer::Mat;
 
 use super::lasso::Lasso;
 use super::operator::{Columns, Operator};
-use super::{Log, PrimalDual};
+use super::{Log, PrimalDual, Problem};
 use crate::linalg::{Factor, add_gram, axpy, column, column_mut, zeros};
 use crate::runtime::error::Result;
 
 const MOST_STEPS: usize = 25;
 /// Sides that update the Hessian in one product, which bounds the memory for them.
 const SIDES_AT_A_TIME: usize = 2048;
-pub(super) const FIRST_DAMPING: f64 = 0.1;
+const FIRST_DAMPING: f64 = 0.1;
 const DAMPING_RANGE: (f64, f64) = (1e-4, 1e6);
 /// The subproblem's tolerance, as a fraction of the steps' own.
 const LASSO_TOLERANCE: f64 = 0.3;
-/// Products may be off by this fraction of the zone's width.
+/// Products may be off by this fraction of the band.
 const ACCURACY: f64 = 1e-3;
+/// Slopes are taken this far inside the ends of a step, clear of the kinks there.
+const INSIDE: f64 = 1e-9;
+/// A whole step is taken if the slope at its end is under this fraction of that at its start.
+const WHOLE_STEP_SLOPE: f64 = 0.3;
+/// The relative precision of a shorter step's length.
+const LENGTH_PRECISION: f64 = 0.03;
+/// The metric's diagonal rises by this many sides for an extra, and by this fraction over all columns.
+const EXTRA_RIDGE: f64 = 1e-2;
+const METRIC_RIDGE: f64 = 1e-7;
 
 /// The state of the augmented Lagrangian.
 pub(super) struct Smoothed {
     pub point: PrimalDual,
     pub slack: Vec<f64>,
-    pub anchor: Vec<f64>,
-    pub width: f64,
-    pub damping: f64,
+    anchor: Vec<f64>,
+    /// The range of slack over which a side's loss is smoothed.
+    pub band: f64,
+    damping: f64,
 }
 
 pub(super) struct Outcome {
@@ -36,14 +46,32 @@ pub(super) struct Outcome {
     pub settled: bool,
     /// The prices of the pool's columns.
     pub prices: Vec<f64>,
-    /// Sides in the zone.
-    pub zone: usize,
 }
 
 impl Smoothed {
+    /// The state at `point`, with the slack of θ = 0.
+    pub(super) fn new(problem: &Problem, point: PrimalDual, band: f64) -> Self {
+        let slack = problem.offsets.clone();
+        let anchor = point.multipliers.iter().zip(&problem.costs).map(|(z, cost)| z / cost).collect();
+        Self { point, slack, anchor, band, damping: FIRST_DAMPING }
+    }
+
+    /// The multiplier update: the next smoothing is centred `share` of the way to the present
+    /// multipliers.
+    pub(super) fn move_anchor(&mut self, problem: &Problem, share: f64) {
+        for ((anchor, z), cost) in self.anchor.iter_mut().zip(&self.point.multipliers).zip(&problem.costs) {
+            *anchor += share * (z / cost - *anchor);
+        }
+    }
+
     fn fractions(&self) -> impl Iterator<Item = f64> {
-        let rate = self.width.recip();
+        let rate = self.band.recip();
         self.anchor.iter().zip(&self.slack).map(move |(anchor, slack)| anchor + slack * rate)
+    }
+
+    /// Whether each side is in the zone.
+    pub(super) fn zone(&self) -> impl Iterator<Item = bool> {
+        self.fractions().map(|fraction| fraction > 0.0 && fraction < 1.0)
     }
 
     /// Steps until no column of the pool violates optimality by more than `tolerance`.
@@ -54,13 +82,13 @@ impl Smoothed {
         tolerance: f64,
     ) -> Result<Outcome> {
         let (runtime, problem, order) = (operator.runtime, operator.problem, self.point.columns.len());
-        runtime.reserve::<f64>("the scout's Hessian", 4 * order, order)?;
+        runtime.reserve::<f64>("the Hessian of the pool's columns", 4 * order, order)?;
         let columns = operator.prepare(&self.point.columns)?;
         let penalties: Vec<f64> = columns.index.iter().map(|&j| problem.penalties[j]).collect();
         let mean_cost = problem.mean_cost();
         let units: Vec<f64> =
             (0..order).map(|j| if j < problem.extras.len() { mean_cost } else { penalties[j] }).collect();
-        let mut curvature = Curvature::new(operator, &columns)?;
+        let mut curvature = Curvature::new(operator, &columns, self.band)?;
         let mut factor = Factor::with_capacity(runtime, Lasso::capacity(order))?;
         let (mut prices, mut target) = (vec![0.0; order], self.point.values.clone());
         self.point.multipliers.fill(0.0);
@@ -80,26 +108,21 @@ impl Smoothed {
             };
             let settled = steps > 0 && (0..order).all(|j| violation(j) <= tolerance * units[j]);
             if settled || steps == MOST_STEPS || log.limit().is_some() {
-                let zone = self.fractions().filter(|&fraction| in_zone(fraction)).count();
-                return Ok(Outcome { settled, prices, zone });
+                return Ok(Outcome { settled, prices });
             }
             log.iterations += 1;
-            curvature.update(operator, &columns, self.fractions(), self.damping)?;
-            // The subproblem is multiplied through by the width, which H then need not carry.
-            let scaled = |values: &[f64], factor: f64| {
-                values.iter().map(|value| value * factor * self.width).collect::<Vec<_>>()
-            };
+            curvature.update(operator, &columns, self.zone(), self.damping)?;
             let lasso = Lasso {
                 hessian: &curvature.hessian,
-                gradient: &scaled(&prices, -1.0),
+                gradient: &prices.iter().map(|price| -price).collect::<Vec<_>>(),
                 theta,
-                penalties: &scaled(&penalties, 1.0),
-                tolerances: &scaled(&units, LASSO_TOLERANCE * tolerance),
+                penalties: &penalties,
+                tolerances: &units.iter().map(|unit| unit * LASSO_TOLERANCE * tolerance).collect::<Vec<_>>(),
             };
             lasso.solve(runtime, &mut factor, &mut target)?;
             let direction: Vec<f64> =
                 target.iter().zip(theta).map(|(target, theta)| target - theta).collect();
-            let effect = operator.effect(&columns.index, &direction, ACCURACY * self.width)?;
+            let effect = operator.effect(&columns.index, &direction, ACCURACY * self.band)?;
             let length = self.step_length(&problem.costs, &effect, &direction, &prices, &penalties);
             if length > 0.0 {
                 axpy(&mut self.point.values, length, &direction);
@@ -128,7 +151,7 @@ impl Smoothed {
         penalties: &[f64],
     ) -> f64 {
         // (φ, its fall over a whole step, c·effect) for the sides whose multiplier changes.
-        let rate = self.width.recip();
+        let rate = self.band.recip();
         let moving = self
             .fractions()
             .zip(effect)
@@ -149,14 +172,15 @@ impl Smoothed {
                     .sum::<f64>()
         };
         // The slope rises, so a negative sum at the ends of the quarters proves a net descent.
-        let last = slope(1.0 - 1e-9);
+        let last = slope(1.0 - INSIDE);
         if last <= 0.0
-            || (last <= 0.3 * slope(1e-9).abs() && last + slope(0.75) + slope(0.5) + slope(0.25) < 0.0)
+            || (last <= WHOLE_STEP_SLOPE * slope(INSIDE).abs()
+                && last + slope(0.75) + slope(0.5) + slope(0.25) < 0.0)
         {
             return 1.0;
         }
         let (mut short, mut long) = (0.0, 1.0);
-        while long - short > 0.03 * long && long > 1e-9 {
+        while long - short > LENGTH_PRECISION * long && long > INSIDE {
             let middle = (short + long) / 2.0;
             *if slope(middle) <= 0.0 { &mut short } else { &mut long } = middle;
         }
@@ -164,49 +188,46 @@ impl Smoothed {
     }
 }
 
-fn in_zone(fraction: f64) -> bool {
-    fraction > 0.0 && fraction < 1.0
-}
-
-/// H = Σ cₜ aₜaₜᵀ over the zone, plus a multiple of a metric.
+/// H = Σ (cₜ / band) aₜaₜᵀ over the zone, plus a multiple of a metric.
 ///
-/// The metric measures a step by the change of the fit at the pool's own centres. Unlike the
-/// identity, that holds back a lone column with no row in the zone, and leaves free the nearly
+/// The metric measures a step by the change of the fit at the rows nearest to the pool's centres.
+/// Unlike the identity, that holds back a lone column with no row in the zone, and leaves free the nearly
 /// dependent ones.
 struct Curvature {
     hessian: Mat<f64>,
     metric: Mat<f64>,
+    band: f64,
     zone: Vec<bool>,
     damping: f64,
 }
 
 impl Curvature {
-    fn new(operator: &Operator, columns: &Columns) -> Result<Self> {
+    fn new(operator: &Operator, columns: &Columns, band: f64) -> Result<Self> {
         let (runtime, problem, order) = (operator.runtime, operator.problem, columns.index.len());
-        let (extras, mean_cost) = (problem.extras.len(), problem.mean_cost());
+        let (extras, weight) = (problem.extras.len(), problem.mean_cost() / band);
         // Sides alternate, so that a width and a shift of the fit cannot cancel.
-        let side = |(k, &j): (usize, &usize)| problem.centre(j) + k % 2 * problem.rows.len();
+        let side = |(k, &j): (usize, &usize)| problem.nearest_row(j) + k % 2 * problem.rows.len();
         let sides: Vec<usize> = columns.index[extras..].iter().enumerate().map(side).collect();
-        let mut metric = zeros(runtime, "the scout's Hessian", order, order)?;
-        add_gram(runtime, metric.as_mut(), mean_cost, operator.block(columns, &sides, |_| 1.0)?.as_ref())?;
+        let mut metric = zeros(runtime, "the Hessian of the pool's columns", order, order)?;
+        add_gram(runtime, metric.as_mut(), weight, operator.block(columns, &sides, |_| 1.0)?.as_ref())?;
         for j in 0..order {
             metric[(j, j)] +=
-                if j < extras { 1e-2 * mean_cost } else { 1e-7 * metric[(j, j)] / order as f64 };
+                if j < extras { EXTRA_RIDGE * weight } else { METRIC_RIDGE * metric[(j, j)] / order as f64 };
         }
-        let hessian = zeros(runtime, "the scout's Hessian", order, order)?;
-        Ok(Self { hessian, metric, zone: vec![false; problem.sides()], damping: 0.0 })
+        let hessian = zeros(runtime, "the Hessian of the pool's columns", order, order)?;
+        Ok(Self { hessian, metric, band, zone: vec![false; problem.sides()], damping: 0.0 })
     }
 
     fn update(
         &mut self,
         operator: &Operator,
         columns: &Columns,
-        fractions: impl Iterator<Item = f64>,
+        zone: impl Iterator<Item = bool>,
         damping: f64,
     ) -> Result<()> {
         let (mut entering, mut leaving) = (Vec::new(), Vec::new());
-        for (side, (fraction, inside)) in fractions.zip(&mut self.zone).enumerate() {
-            if in_zone(fraction) != *inside {
+        for (side, (now, inside)) in zone.zip(&mut self.zone).enumerate() {
+            if now != *inside {
                 *inside = !*inside;
                 if *inside { &mut entering } else { &mut leaving }.push(side);
             }
@@ -222,7 +243,7 @@ impl Curvature {
         for (sides, sign) in [(entering, 1.0), (leaving, -1.0)] {
             for sides in sides.chunks(SIDES_AT_A_TIME) {
                 let block = operator.block(columns, sides, |side| operator.problem.costs[side].sqrt())?;
-                add_gram(operator.runtime, self.hessian.as_mut(), sign, block.as_ref())?;
+                add_gram(operator.runtime, self.hessian.as_mut(), sign / self.band, block.as_ref())?;
             }
         }
         if damping != self.damping {

@@ -17,21 +17,22 @@ pub(super) struct Operator<'a> {
     transposed: Source<'a>,
     /// A typical rounding error of an f32 entry.
     noise: f64,
-    rows: (Option<Store<'a, f32>>, Option<Store<'a, f64>>),
+    stores: (Option<Store<'a, f32>>, Option<Store<'a, f64>>),
 }
 
 /// Columns, the extras first, prepared for prices and blocks.
 pub(super) struct Columns {
     pub index: Vec<usize>,
-    targets: PackedRows<f64>,
+    /// The centres, as rows of Kᵀ.
+    packed: PackedRows<f64>,
 }
 
 impl<'a> Operator<'a> {
     pub(super) fn new(runtime: &'a Runtime, problem: &'a Problem<'a>) -> Self {
-        let bounds = problem.source.noise::<f32>(&problem.rows);
+        let bounds = problem.source.noise::<f32>(&problem.centres);
         // The bounds are for the worst case, which is about eight times the usual one.
-        let noise = (dot(&bounds, &bounds) / bounds.len() as f64).sqrt() / 8.0;
-        Self { runtime, problem, transposed: problem.source.transposed(), noise, rows: (None, None) }
+        let noise = (dot(&bounds, &bounds) / bounds.len().max(1) as f64).sqrt() / 8.0;
+        Self { runtime, problem, transposed: problem.source.transposed(), noise, stores: (None, None) }
     }
 
     /// Whether f32 computes a product with these weights to about `accuracy`.
@@ -57,9 +58,9 @@ impl<'a> Operator<'a> {
             }};
         }
         if self.single_suffices(&weights, accuracy) {
-            multiply!(self.rows.0);
+            multiply!(self.stores.0);
         } else {
-            multiply!(self.rows.1);
+            multiply!(self.stores.1);
         }
         axpy(lower, -1.0, upper);
         for (extra, &value) in problem.extras.iter().zip(values) {
@@ -77,7 +78,7 @@ impl<'a> Operator<'a> {
 
     pub(super) fn prepare(&self, columns: &[usize]) -> Result<Columns> {
         let centres = self.problem.source_centres(&columns[self.problem.extras.len()..]);
-        Ok(Columns { index: columns.to_vec(), targets: self.transposed.targets(self.runtime, &centres)? })
+        Ok(Columns { index: columns.to_vec(), packed: self.transposed.rows(self.runtime, &centres)? })
     }
 
     /// Σₜ zₜ aₜⱼ for the extras.
@@ -95,7 +96,7 @@ impl<'a> Operator<'a> {
         prices.resize(columns.index.len(), 0.0);
         let (rows, weights) = nonzero(self.problem.net(multipliers));
         let (rows, sums) = (gather(&self.problem.rows, &rows), &mut prices[self.problem.extras.len()..]);
-        self.transposed.add_product(self.runtime, &columns.targets, &rows, &weights, sums)?;
+        self.transposed.add_product(self.runtime, &columns.packed, &rows, &weights, sums)?;
         Ok(prices)
     }
 
@@ -123,8 +124,8 @@ impl<'a> Operator<'a> {
         scale: impl Fn(usize) -> f64,
     ) -> Result<Mat<f64>> {
         let Problem { rows, extras, .. } = self.problem;
-        let centres: Vec<usize> = sides.iter().map(|side| rows[side % rows.len()]).collect();
-        let mut matrix = self.transposed.matrix(self.runtime, &columns.targets, &centres, extras.len())?;
+        let of_sides: Vec<usize> = sides.iter().map(|side| rows[side % rows.len()]).collect();
+        let mut matrix = self.transposed.matrix(self.runtime, &columns.packed, &of_sides, extras.len())?;
         for (k, &side) in sides.iter().enumerate() {
             let ((head, kernel), scale) =
                 (column_mut(&mut matrix, k).split_at_mut(extras.len()), scale(side));

@@ -1,5 +1,6 @@
 //! The prices of all columns, and which of those that exceed their penalty to try next.
 
+use super::Problem;
 use super::operator::Operator;
 use crate::linalg::{axpy, gather, smallest, spread_sample};
 use crate::runtime::error::Result;
@@ -21,8 +22,7 @@ pub(super) struct Prices {
 
 impl Prices {
     /// Prices that are kept to about `accuracy`; 0 keeps them in f64.
-    pub(super) fn new(operator: &Operator, accuracy: f64) -> Self {
-        let problem = operator.problem;
+    pub(super) fn new(problem: &Problem, accuracy: f64) -> Self {
         Self { net: vec![0.0; problem.rows.len()], values: vec![0.0; problem.centres.len()], accuracy }
     }
 
@@ -31,7 +31,7 @@ impl Prices {
         let (columns, net): (Vec<usize>, Vec<f64>) =
             (problem.kernel_columns().collect(), problem.net(multipliers).collect());
         if net.iter().filter(|net| **net != 0.0).count() <= self.changed(operator, multipliers) {
-            *self = Self::new(operator, self.accuracy);
+            *self = Self::new(problem, self.accuracy);
         }
         let change = net.iter().zip(&self.net).map(|(now, before)| now - before);
         axpy(&mut self.values, 1.0, &operator.kernel_prices(&columns, change, self.accuracy)?);
@@ -72,16 +72,11 @@ pub(super) fn worst(ratios: &[Ratio]) -> f64 {
     ratios.iter().fold(1.0, |worst, (_, ratio)| worst.max(ratio.abs()))
 }
 
-/// Up to `count` of the columns whose ratio is past `threshold`: the worst, except that one counts
+/// Up to `count` of the columns that violate the dual: the worst, except that one counts
 /// for less where a worse one of the same sign is nearly the same column.
-pub(super) fn promising(
-    operator: &Operator,
-    ratios: &[Ratio],
-    threshold: f64,
-    count: usize,
-) -> Result<Vec<usize>> {
-    let (runtime, source) = (operator.runtime, operator.problem.source);
-    let violators = ratios.iter().enumerate().filter(|(_, (_, ratio))| ratio.abs() > threshold);
+pub(super) fn promising(operator: &Operator, ratios: &[Ratio], count: usize) -> Result<Vec<usize>> {
+    let (runtime, problem, source) = (operator.runtime, operator.problem, operator.problem.source);
+    let violators = ratios.iter().enumerate().filter(|(_, (_, ratio))| ratio.abs() > 1.0);
     let length = (SHORTLIST * count).min(LONGEST_SHORTLIST.max(count));
     let shortlist = gather(ratios, &smallest(violators.map(|(k, (_, ratio))| (-ratio.abs(), k)), length));
     if shortlist.len() <= count {
@@ -92,8 +87,10 @@ pub(super) fn promising(
         let same_sign = shortlist.iter().filter(|(_, ratio)| (*ratio > 0.0) == positive);
         let (columns, sizes): (Vec<usize>, Vec<f64>) =
             same_sign.map(|(column, ratio)| (*column, ratio.abs())).unzip();
-        let centres = operator.problem.source_centres(&columns);
-        let kernel = source.matrix(runtime, &source.targets(runtime, &centres)?, &centres, 0)?;
+        // Two columns are alike if each is large at the other's nearest row.
+        let rows: Vec<usize> = columns.iter().map(|&j| problem.rows[problem.nearest_row(j)]).collect();
+        let kernel =
+            source.matrix(runtime, &source.rows(runtime, &rows)?, &problem.source_centres(&columns), 0)?;
         let inverse_norms: Vec<f64> =
             (0..columns.len()).map(|k| kernel[(k, k)].abs().sqrt().recip()).collect();
         for (k, (column, size)) in columns.into_iter().zip(sizes).enumerate() {
@@ -103,7 +100,7 @@ pub(super) fn promising(
                 |most, (entry, inverse)| if entry * inverse > most { entry * inverse } else { most },
             );
             let unlike = (1.0 - nearest * inverse_norms[k]).max(0.0);
-            scores.push(((threshold - size) * unlike.sqrt(), column));
+            scores.push(((1.0 - size) * unlike.sqrt(), column));
         }
     }
     Ok(smallest(scores, count))

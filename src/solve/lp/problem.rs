@@ -9,7 +9,8 @@
 //! and a fixed half-width ε, the upper side of row i is t = i with a = (Φᵢ, Ψᵢ, Kᵢ), b = yᵢ − ε,
 //! and the lower side is t = n + i with a = (−Φᵢ, Ψᵢ, −Kᵢ), b = −yᵢ − ε. So βᵢ = zᵢ − zₙ₊ᵢ.
 //! Basis columns have p = 0. A width's penalty is its cost, and since Ψ ≥ 0 no optimum gives it a
-//! negative coefficient. Σₜ zₜ aₜⱼ is column j's *price*, and bₜ − aₜᵀθ is side t's *slack*.
+//! negative coefficient. A *width* is always such a column, or its coefficient.
+//! Σₜ zₜ aₜⱼ is column j's *price*, and bₜ − aₜᵀθ is side t's *slack*.
 
 use crate::kernel::Source;
 
@@ -33,8 +34,13 @@ impl Extra {
 /// Columns are numbered with the extras first, the intercept leading, and then the centres.
 pub(crate) struct Problem<'a> {
     pub source: &'a Source<'a>,
-    /// Each row's index in the source.
+    /// Each row's index among the source's rows.
     pub rows: Vec<usize>,
+    /// Each centre's index among the source's centres, which need not be rows.
+    pub centres: Vec<usize>,
+    /// For each centre, a row of the problem where its column is large. This only guides the
+    /// search: any choice gives the same optimum.
+    pub nearest_rows: Vec<usize>,
     /// b for each side. Tolerances assume that the targets are centred and of order 1.
     pub offsets: Vec<f64>,
     /// c for each side, above 0.
@@ -42,8 +48,6 @@ pub(crate) struct Problem<'a> {
     pub extras: Vec<Extra>,
     /// The extra that is a constant width, if there is one.
     pub constant_width: Option<usize>,
-    /// The rows that may be kernel centres.
-    pub centres: Vec<usize>,
     /// p for each column.
     pub penalties: Vec<f64>,
 }
@@ -64,14 +68,17 @@ impl Problem<'_> {
         self.costs.len()
     }
 
-    /// The row at which a kernel column is centred.
+    /// The source's index of a kernel column's centre.
     pub(crate) fn centre(&self, column: usize) -> usize {
         self.centres[column - self.extras.len()]
     }
 
-    /// The source's indices of the centres of some kernel columns.
     pub(super) fn source_centres(&self, columns: &[usize]) -> Vec<usize> {
-        columns.iter().map(|&column| self.rows[self.centre(column)]).collect()
+        columns.iter().map(|&column| self.centre(column)).collect()
+    }
+
+    pub(super) fn nearest_row(&self, column: usize) -> usize {
+        self.nearest_rows[column - self.extras.len()]
     }
 
     pub(super) fn kernel_columns(&self) -> std::ops::Range<usize> {
@@ -88,8 +95,17 @@ impl Problem<'_> {
         all.filter(|&(column, value)| column < self.extras.len() || value != 0.0).unzip()
     }
 
+    /// Whether a side's multiplier is strictly between its bounds.
+    pub(super) fn is_free(&self, point: &PrimalDual, side: usize) -> bool {
+        point.multipliers[side] > 0.0 && point.multipliers[side] < self.costs[side]
+    }
+
+    pub(super) fn total_cost(&self) -> f64 {
+        self.costs.iter().sum()
+    }
+
     pub(super) fn mean_cost(&self) -> f64 {
-        self.costs.iter().sum::<f64>() / self.sides() as f64
+        self.total_cost() / self.sides() as f64
     }
 
     /// β for each row.

@@ -43,6 +43,7 @@ pub(crate) fn prune(
     }
     let kept: Vec<usize> = (0..extras).chain(kept).collect();
     let columns = gather(&columns, &kept);
+    problem.nearest_rows = columns[extras..].iter().map(|&j| problem.nearest_row(j)).collect();
     problem.centres = columns[extras..].iter().map(|&j| problem.centre(j)).collect();
     problem.penalties = gather(&problem.penalties, &columns);
     Ok(PrimalDual { columns: (0..kept.len()).collect(), values: gather(&values, &kept), ..point })

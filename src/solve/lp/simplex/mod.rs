@@ -20,6 +20,17 @@ pub(crate) const ON_EDGE: f64 = 1e-8;
 const NEGLIGIBLE: f64 = 1e-11;
 /// Rounding errors are corrected after the tableau has been settled this many times.
 const CYCLE: usize = 8;
+/// Cycles without a lower objective after which the pivots stop, and the rise in lenience after each.
+const MOST_IDLE_CYCLES: usize = 5;
+const LENIENCE_GROWTH: f64 = 30.0;
+/// A multiplier may be out of its range by this fraction of it.
+const OPTIMALITY: f64 = 1e-10;
+/// A change of slope below this fraction of the slopes that are summed with it is rounding error.
+const SLOPE_ROUNDING: f64 = 1e-14;
+/// A ray is flat, and not unbounded, if its last slope is within this fraction of those slopes.
+const FLAT: f64 = 1e-11;
+/// The least pivot, for a column whose largest entry is 1, with which a side takes a slot.
+const LEAST_PIVOT: f64 = 1e-13;
 
 /// Where the pivots ended.
 pub(crate) struct Vertex {
@@ -119,13 +130,13 @@ impl<'a> Simplex<'a> {
             .fold(f64::INFINITY, |least, (p, size)| least.min(p / size));
         let side = |(id, fit): (usize, f64)| {
             let (cost, value) = (block.costs[id], fit - offsets[id]);
-            let tolerance = (1e-10 * cost.min(harmless)).max(1e-14 * cost);
+            let tolerance = (OPTIMALITY * cost.min(harmless)).max(SLOPE_ROUNDING * cost);
             Kink { id, value, low: -cost, high: 0.0, slope: if value < 0.0 { -cost } else { 0.0 }, tolerance }
         };
         let rows = transposed_times(&block.matrix, theta).into_iter().enumerate().map(side).collect();
         let least_cost = block.costs.iter().copied().fold(f64::INFINITY, f64::min);
         let coefficient = |(j, &penalty): (usize, &f64)| {
-            let tolerance = 1e-10 * if penalty > 0.0 { penalty } else { least_cost };
+            let tolerance = OPTIMALITY * if penalty > 0.0 { penalty } else { least_cost };
             Kink { id: sides + j, value: theta[j], low: -penalty, high: penalty, slope: 0.0, tolerance }
         };
         let slots = block.penalties.iter().enumerate().map(coefficient).collect();
@@ -154,7 +165,7 @@ impl<'a> Simplex<'a> {
             let entering = self.tableau.column(slot);
             let best = (0..waiting.len())
                 .max_by(|&a, &b| entering[waiting[a]].abs().total_cmp(&entering[waiting[b]].abs()));
-            if let Some(best) = best.filter(|&best| entering[waiting[best]].abs() > 1e-13 * size) {
+            if let Some(best) = best.filter(|&best| entering[waiting[best]].abs() > LEAST_PIVOT * size) {
                 self.slots[slot].slope = self.slots[slot].slope_towards(self.slots[slot].value);
                 self.exchange(waiting.swap_remove(best), slot, &entering)?;
             }
@@ -192,13 +203,13 @@ impl<'a> Simplex<'a> {
             self.correct()?;
             let objective = self.objective();
             (best, idle) = if objective < best { (objective, 0) } else { (best, idle + 1) };
-            self.lenience *= if idle > 0 { 30.0 } else { 1.0 };
+            self.lenience *= if idle > 0 { LENIENCE_GROWTH } else { 1.0 };
             for step in 0..CYCLE * self.tableau.patience() {
                 if step % self.tableau.patience() == 0 {
                     self.reweigh()?;
                 }
                 match self.steepest() {
-                    Some((slot, direction)) if idle < 5 && !self.runtime.out_of_time() => {
+                    Some((slot, direction)) if idle < MOST_IDLE_CYCLES && !self.runtime.out_of_time() => {
                         if !self.slide(slot, direction)? {
                             return Ok(false);
                         }
@@ -251,7 +262,7 @@ impl<'a> Simplex<'a> {
         let mut bends = Vec::with_capacity(entering.len() / 2);
         for (row, (kink, rate)) in self.rows.iter().zip(&entering).enumerate() {
             let rate = rate * direction;
-            if (kink.slope == kink.low) == (rate > 0.0) && kink.jump() * rate.abs() > 1e-14 * total {
+            if (kink.slope == kink.low) == (rate > 0.0) && kink.jump() * rate.abs() > SLOPE_ROUNDING * total {
                 bends.push(((-kink.value / rate).max(0.0), row));
             }
         }
@@ -266,7 +277,7 @@ impl<'a> Simplex<'a> {
             }
             let row = bends[passed].1;
             slope += self.rows.get(row).map_or(own.jump(), |kink| kink.jump() * entering[row].abs());
-            if slope >= -own.tolerance || (passed + 1 == bends.len() && slope >= -1e-11 * total) {
+            if slope >= -own.tolerance || (passed + 1 == bends.len() && slope >= -FLAT * total) {
                 stop = Some(bends[passed]);
             } else {
                 passed += 1;

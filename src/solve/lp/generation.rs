@@ -1,0 +1,239 @@
+//! Column generation, which finds roughly which columns are non-zero and which rows lie on the
+//! tube's edges.
+//!
+//! Each round minimises the smoothed programme over a pool of columns, prices the others, adds
+//! the promising ones, and narrows the band in which the loss is smoothed.
+
+use std::time::Duration;
+
+use super::newton::{Outcome, Smoothed};
+use super::operator::Operator;
+use super::pricing::{Prices, Ratio, promising, worst};
+use super::{Approach, Log, PrimalDual, Problem};
+use crate::linalg::{gather, smallest, spread_sample};
+use crate::runtime::Stage;
+use crate::runtime::error::Result;
+
+const MOST_ROUNDS: usize = 80;
+/// Rounds without a lower objective after which pivots do better.
+const MOST_IDLE_ROUNDS: usize = 6;
+/// A relative fall of the objective that is smaller than this is no progress.
+const LEAST_PROGRESS: f64 = 1e-6;
+/// Newton steps square the condition number, and stop settling long before pivots stop working:
+/// the search gives up after this many such rounds in a row.
+const MOST_UNSETTLED_ROUNDS: usize = 3;
+const FIRST_COLUMNS: usize = 30;
+/// New columns in a round, for each term. A warm start needs half as many.
+const GROWTH: f64 = 0.8;
+/// The pool is solved to this fraction of the worst violation outside it.
+const SETTLED: f64 = 0.3;
+/// Below this violation, pivots are quicker than more rounds.
+const HAND_OVER: f64 = 0.02;
+/// The first band, in units of the targets' spread, holds most rows.
+const FIRST_BAND: f64 = 4.0;
+/// A warm start may be further from the optimum than its residuals suggest.
+const LEAST_WARM_BAND: f64 = 1e-3;
+/// Tied targets can keep the zone full however narrow the band is.
+const LEAST_BAND: f64 = 1e-7;
+/// The most that the band changes in a round.
+const BAND_STEP: f64 = 2.0;
+/// The band narrows until the zone has this many sides for each term. With fewer, steps overshoot.
+const ZONE_PER_TERM: f64 = 7.0;
+/// A zone within this factor of that size is small enough for the pivots.
+const NEARLY_NARROW: f64 = 1.25;
+/// While the violation is above this, new columns move the fit far, so this share of the rows stays
+/// in the zone too.
+const EARLY_ZONE: f64 = 0.3;
+/// The Hessian of rows × this / columns sides costs about as much as a round's other products.
+const AFFORDABLE_ZONE: f64 = 120.0;
+/// A whole multiplier update drains the zone, so early rounds take this share of one.
+const EARLY_ANCHOR_SHARE: f64 = 0.3;
+/// The violation that is assumed before any column has been priced, from a cold and a warm start.
+const FIRST_VIOLATION: [f64; 2] = [1e3, 1.0];
+/// While the worst price is above this, a sample of the columns holds enough violators.
+const SAMPLE_ABOVE: f64 = 4.0;
+/// The error that the prices may have.
+const PRICE_ACCURACY: f64 = 1e-3;
+/// An unused column stays in the pool only if its price is within this fraction of its penalty.
+const SPARE_WITHIN: f64 = 0.1;
+
+/// Comes near the optimum from `start`, if given, unless it has clearly more than `most_terms` terms.
+pub(super) fn generate_columns(
+    problem: &Problem,
+    log: &mut Log,
+    start: Option<PrimalDual>,
+    most_terms: usize,
+) -> Result<Approach> {
+    let mut search = Search::new(problem, start, most_terms);
+    let ended = log
+        .runtime
+        .in_time(Duration::ZERO, |runtime| search.run(&mut Operator::new(runtime, problem), log))?;
+    let Search { mut state, best, .. } = search;
+    if log.limit().is_some() && best.objective < problem.objective(&state.point, &state.slack) {
+        (state.point.columns, state.point.values) = (best.columns, best.values);
+    }
+    Ok(Approach { point: state.point, too_many_terms: ended == Some(End::TooManyTerms) })
+}
+
+#[derive(PartialEq)]
+enum End {
+    /// Pivots are the quicker way on, or a limit has been reached.
+    HandOver,
+    TooManyTerms,
+}
+
+/// The θ with the lowest objective so far, for a search that is cut short.
+struct Best {
+    objective: f64,
+    columns: Vec<usize>,
+    values: Vec<f64>,
+    /// Rounds since then.
+    idle_rounds: usize,
+}
+
+struct Search<'a> {
+    problem: &'a Problem<'a>,
+    state: Smoothed,
+    best: Best,
+    warm: bool,
+    /// More terms than this end the search.
+    too_many: usize,
+}
+
+impl<'a> Search<'a> {
+    fn new(problem: &'a Problem<'a>, start: Option<PrimalDual>, most_terms: usize) -> Self {
+        let warm = start.is_some();
+        let state = Smoothed::new(problem, start.unwrap_or_else(|| cold_start(problem)), FIRST_BAND);
+        let best = Best { objective: f64::INFINITY, columns: Vec::new(), values: Vec::new(), idle_rounds: 0 };
+        // The count can overshoot its final value a little on the way.
+        Self { problem, state, best, warm, too_many: most_terms.saturating_add(most_terms / 16 + 8) }
+    }
+
+    fn run(&mut self, operator: &mut Operator, log: &mut Log) -> Result<End> {
+        let problem = self.problem;
+        if self.warm {
+            self.state.slack = operator.slack(&self.state.point)?;
+            self.state.band = self.warm_band();
+            self.record();
+        }
+        let mut prices = Prices::new(problem, PRICE_ACCURACY);
+        let (mut violation, mut unsettled) = (FIRST_VIOLATION[usize::from(self.warm)], 0);
+        for round in 0..MOST_ROUNDS {
+            let outcome =
+                self.state.minimise(operator, log, (SETTLED * violation).max(2.0 * PRICE_ACCURACY))?;
+            let terms = problem.terms(&self.state.point);
+            unsettled = if outcome.settled { 0 } else { unsettled + 1 };
+            self.record();
+            let stuck = self.best.idle_rounds >= MOST_IDLE_ROUNDS || unsettled >= MOST_UNSETTLED_ROUNDS;
+            if stuck || log.limit().is_some() {
+                break;
+            }
+            if terms > self.too_many && outcome.settled {
+                return Ok(End::TooManyTerms);
+            }
+            let ratios = self.price(operator, &mut prices, round)?;
+            violation = worst(&ratios) - 1.0;
+            log.report(Stage::ColumnGeneration, terms, violation / (1.0 + violation));
+            let crowding =
+                self.state.zone().filter(|inside| *inside).count() as f64 / self.wanted_zone(violation);
+            let narrow = crowding <= NEARLY_NARROW || self.state.band <= LEAST_BAND;
+            if outcome.settled && violation < HAND_OVER && narrow {
+                break;
+            }
+            self.renew_pool(operator, &outcome, ratios, violation)?;
+            if outcome.settled {
+                self.state.move_anchor(problem, if violation > 1.0 { EARLY_ANCHOR_SHARE } else { 1.0 });
+                self.state.band = (self.state.band / crowding.clamp(1.0, BAND_STEP)).max(LEAST_BAND);
+            } else {
+                // The steps had too little curvature to go by, and moving the anchor now can diverge.
+                self.state.band *= BAND_STEP;
+            }
+        }
+        Ok(End::HandOver)
+    }
+
+    /// The number of sides that the zone should hold.
+    fn wanted_zone(&self, violation: f64) -> f64 {
+        let columns = (self.problem.terms(&self.state.point) + self.problem.extras.len() + 4) as f64;
+        let share = EARLY_ZONE.min(AFFORDABLE_ZONE / columns) * (violation / EARLY_ZONE).min(1.0);
+        (ZONE_PER_TERM * columns).max(share * self.problem.rows.len() as f64)
+    }
+
+    /// The band whose zone is about the wanted size at a warm start.
+    fn warm_band(&self) -> f64 {
+        let slack = &self.state.slack;
+        let nearest =
+            smallest(slack.iter().map(|slack| slack.abs()).zip(0..), self.wanted_zone(1.0) as usize / 2);
+        nearest.last().map_or(FIRST_BAND, |&side| 2.0 * slack[side].abs()).max(LEAST_WARM_BAND)
+    }
+
+    fn record(&mut self) {
+        let Smoothed { point, slack, .. } = &self.state;
+        let objective = self.problem.objective(point, slack);
+        if objective < self.best.objective * (1.0 - LEAST_PROGRESS) {
+            let (columns, values) = self.problem.in_use(point);
+            self.best = Best { objective, columns, values, idle_rounds: 0 };
+        } else {
+            self.best.idle_rounds += 1;
+        }
+    }
+
+    /// How many columns the next round adds to the pool.
+    fn newcomers(&self) -> usize {
+        let terms = self.problem.terms(&self.state.point);
+        let growth = if self.warm { GROWTH / 2.0 } else { GROWTH };
+        let room = self.too_many.saturating_sub(terms).saturating_add(terms / 5);
+        ((growth * terms as f64) as usize).min(room).max(FIRST_COLUMNS)
+    }
+
+    /// The ratios of a sample of the columns while that holds bad violators, and then of all.
+    fn price(&self, operator: &Operator, prices: &mut Prices, round: usize) -> Result<Vec<Ratio>> {
+        let multipliers = &self.state.point.multipliers;
+        let ratios = prices.sample(operator, multipliers, 1000 + 8 * self.newcomers(), round)?;
+        if worst(&ratios) < SAMPLE_ABOVE && ratios.len() < self.problem.centres.len() {
+            return prices.all(operator, multipliers);
+        }
+        Ok(ratios)
+    }
+
+    /// Keeps the columns in use and some that nearly are, and appends the promising violators.
+    /// Large coefficients go first, because late columns are the cheapest to drop from a factor.
+    fn renew_pool(
+        &mut self,
+        operator: &Operator,
+        outcome: &Outcome,
+        mut ratios: Vec<Ratio>,
+        violation: f64,
+    ) -> Result<()> {
+        let (problem, extras) = (self.problem, self.problem.extras.len());
+        let mut pooled = vec![false; problem.penalties.len()];
+        self.state.point.columns.iter().for_each(|&column| pooled[column] = true);
+        ratios.retain(|(column, _)| !pooled[*column]);
+        let newcomers = promising(operator, &ratios, self.newcomers())?;
+
+        let point = &mut self.state.point;
+        let (used, unused): (Vec<usize>, Vec<usize>) =
+            (extras..point.columns.len()).partition(|&k| point.values[k] != 0.0);
+        let shortfall = |k: usize| (1.0 - outcome.prices[k].abs() / problem.penalties[point.columns[k]], k);
+        let near =
+            unused.into_iter().map(shortfall).filter(|(short, _)| *short < violation.min(SPARE_WITHIN));
+        let spare = smallest(near, used.len() / 2 + FIRST_COLUMNS);
+        let kept = used.into_iter().chain(spare).map(|k| (-point.values[k].abs(), k));
+        let order: Vec<usize> = (0..extras).chain(smallest(kept, usize::MAX)).collect();
+        (point.columns, point.values) = (gather(&point.columns, &order), gather(&point.values, &order));
+        point.columns.extend(newcomers);
+        point.values.resize(point.columns.len(), 0.0);
+        Ok(())
+    }
+}
+
+/// θ = 0 on a few columns that are spread over the centres.
+fn cold_start(problem: &Problem) -> PrimalDual {
+    let extras = problem.extras.len();
+    let sample = spread_sample(problem.centres.len(), FIRST_COLUMNS, 0);
+    let columns: Vec<usize> = (0..extras).chain(sample.into_iter().map(|centre| extras + centre)).collect();
+    // A constant width's constraint is tight when every side has this share of its cost.
+    let share = problem.constant_width.map_or(0.25, |j| problem.penalties[j] / problem.total_cost());
+    let multipliers = problem.costs.iter().map(|cost| cost * share).collect();
+    PrimalDual { values: vec![0.0; columns.len()], columns, multipliers }
+}
