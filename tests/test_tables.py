@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import (
     check_transformer_get_feature_names_out,
     check_transformer_get_feature_names_out_pandas,
@@ -221,3 +221,21 @@ def test_scikit_learns_checks(estimator, check):
 def test_scikit_learns_checks_of_feature_names():
     check_transformer_get_feature_names_out("Encoder", Encoder())
     check_transformer_get_feature_names_out_pandas("Encoder", Encoder())
+
+
+def test_scalers_after_an_encoder_are_saved_with_it(tmp_path):
+    frame = sales()
+    model = make_pipeline(Encoder(), StandardScaler(), MinMaxScaler(), leansvm.SVR())
+    leansvm.save(model.fit(frame, frame["size"].fillna(0)), tmp_path / "model")
+    assert_allclose(leansvm.load(tmp_path / "model").predict(frame), model.predict(frame), atol=1e-9)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_scaler_is_saved_in_the_precision_of_its_rows(tmp_path, dtype):
+    X = (45 + 0.01 * np.random.default_rng(0).normal(size=(200, 2))).astype(dtype)
+    y = np.sin(100 * X[:, 0])
+    leansvm.save(model := make_pipeline(StandardScaler(), leansvm.SVR()).fit(X, y), tmp_path / "model")
+    assert_allclose(leansvm.load(tmp_path / "model").predict(X), model.predict(X), atol=1e-6)
+    if dtype == np.float32:
+        with pytest.raises(ValueError, match="MinMaxScaler on float32"):
+            leansvm.save(make_pipeline(MinMaxScaler(), leansvm.SVR()).fit(X, y), tmp_path / "model")

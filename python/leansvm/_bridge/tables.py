@@ -38,7 +38,9 @@ def names(X: Any) -> list[str] | None:
     """A frame's column names. A pandas frame whose labels are all numbers has none."""
     if not is_frame(X):
         return None
-    labels = list(X.columns if nw.dependencies.is_pandas_like_dataframe(X) else _frame(X).columns)
+    if not nw.dependencies.is_pandas_like_dataframe(X):
+        return _frame(X).columns
+    labels = X.columns.tolist()
     return None if all(isinstance(label, Number) for label in labels) else list(map(str, labels))
 
 
@@ -94,6 +96,8 @@ def _frame(X: Any) -> nw.DataFrame[Any]:
 
 
 def _frame_columns(X: Any, wanted: list[tuple[str, int, str | None]]) -> Iterable[Column]:
+    if nw.dependencies.is_pyarrow_table(X):
+        return (arrow_column(X.column(j), name, zone) for name, j, zone in wanted)
     if not nw.dependencies.is_pandas_like_dataframe(X):
         frame = _frame(X)
         labels = frame.columns
@@ -122,6 +126,25 @@ def _pandas(column: Any, name: str, zone: str | None) -> Column:
     return _coded("text", entries.tolist(), codes, name)
 
 
+def arrow_column(column: Any, name: str, zone: str | None = None) -> Column:
+    """An Arrow array for the core. Its times are converted to `zone`, if they have one themselves."""
+    import pyarrow as pa
+
+    kind = column.type
+    if pa.types.is_floating(kind) or pa.types.is_integer(kind):
+        return np.asarray(column.to_numpy(zero_copy_only=False), dtype=np.float64)
+    column = column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
+    if pa.types.is_dictionary(kind):
+        meaning = "levels" if kind.ordered else "categories"
+    elif kind in (pa.string(), pa.large_string(), pa.string_view()):
+        meaning, column = "text", column.dictionary_encode()
+    else:
+        return _series(nw.from_native(column, series_only=True), name, zone)
+    coded = column.unify_dictionaries().combine_chunks()
+    codes = coded.indices.cast(pa.int64()).fill_null(-1).to_numpy()
+    return _coded(meaning, coded.dictionary.to_pylist(), codes, name)
+
+
 def _series(column: nw.Series[Any], name: str, zone: str | None) -> Column:
     dtype = column.dtype
     if dtype.is_numeric() or dtype == nw.Boolean:
@@ -134,8 +157,6 @@ def _series(column: nw.Series[Any], name: str, zone: str | None) -> Column:
     if dtype in (nw.Date, nw.Datetime, nw.Duration):
         return _array((column.cast(nw.Datetime("ms")) if dtype == nw.Date else column).to_numpy(), name)
     kind = "levels" if dtype == nw.Enum else "categories" if dtype == nw.Categorical else "text"
-    if dtype == nw.Categorical and getattr(getattr(column.to_native(), "type", None), "ordered", False):
-        kind = "levels"
     if len(column) < _FEW_ROWS or dtype not in (nw.String, nw.Categorical, nw.Enum):
         return _objects(column.to_list(), name, kind)
     text = column.cast(nw.String)

@@ -52,7 +52,7 @@ class Deployment:
             raise _refusal(
                 self.steps[-1], f"{type(self.estimator).__name__} reads a table of its own after it"
             )
-        encoder = encoder_of(self.steps, names) if self.steps else inner.encoder
+        encoder = encoder_of(self.steps, names, inner.support_vectors) if self.steps else inner.encoder
         return inner.framed(
             encoder,
             None if encoder or names is None else list(names),

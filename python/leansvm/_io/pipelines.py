@@ -25,6 +25,9 @@ from .. import _core
 from .._estimators.encoder import Encoder
 from .._estimators.layers import overridden
 
+#: A float32 `MinMaxScaler` rounds to 6e-8 of its shift. Beyond this, a saved model would visibly differ.
+_MOST_SINGLE_SHIFT = 100
+
 
 @dataclass(frozen=True)
 class _Categories:
@@ -46,18 +49,26 @@ class _Feature:
     category: int = 0
     offset: float = 0.0
     scale: float = 1.0
+    #: Whether the offset is a `StandardScaler`'s mean, which it rounds to the precision of the rows.
+    rounds: bool = False
 
 
-def encoder_of(steps: list[Any], names: Any) -> _core.Encoder:
-    """The encoder that does what these fitted steps do, to columns that may have `names`."""
-    if len(steps) == 1 and isinstance(steps[0], Encoder) and not overridden(steps[0]):
-        return steps[0].core
+def encoder_of(steps: list[Any], names: Any, rows: Any) -> _core.Encoder:
+    """The encoder that does what these fitted steps do, to columns that may have `names`.
+
+    `rows` has some of the training rows' features, or is None.
+    """
+    if isinstance(steps[0], Encoder) and not overridden(steps[0]):
+        return _rescaled(steps[0].core, steps[1:]) if steps[1:] else steps[0].core
     if not hasattr(steps[0], "n_features_in_"):
         _refuse(steps[0])
     columns = [f"x{j}" for j in range(steps[0].n_features_in_)] if names is None else list(names)
     features = [_Feature(column) for column in range(len(columns))]
     for step in steps:
         features = _apply(step, features)
+    for j in _in_single_precision(rows):
+        if features[j].rounds:
+            features[j] = replace(features[j], offset=float(np.float32(features[j].offset)))
     specs: list[dict[str, Any]] = []
     last = None
     for feature in features:
@@ -81,6 +92,32 @@ def encoder_of(steps: list[Any], names: Any) -> _core.Encoder:
     return _core.Encoder(json.dumps({"columns": columns, "steps": specs}))
 
 
+def _rescaled(encoder: _core.Encoder, steps: list[Any]) -> _core.Encoder:
+    """The encoder with the scalers that follow it."""
+    spec = json.loads(encoder.json())
+    scalings = []
+    for step in (inner for tagged in spec["steps"] for inner in tagged.values()):
+        scalings += [step["scaling"]] if "scaling" in step else [s for _, s in step["categories"] if s]
+    features = [_Feature(j, **scaling) for j, scaling in enumerate(scalings)]
+    for step in steps:
+        features = _apply(step, features)
+        if [(f.column, f.categories) for f in features] != [(j, None) for j in range(len(scalings))]:
+            _refuse(step, ", which does more than scale an Encoder's features,")
+    for scaling, feature in zip(scalings, features, strict=True):
+        scaling.update(offset=feature.offset, scale=feature.scale)
+    return _core.Encoder(json.dumps(spec))
+
+
+def _in_single_precision(rows: Any) -> list[int]:
+    """The features that were computed in float32. No scaler records that, but their values show it."""
+    if not isinstance(rows, np.ndarray):
+        return []
+    with np.errstate(over="ignore"):
+        single, half = ((rows.astype(kind) == rows).all(axis=0) for kind in (np.float32, np.float16))
+    # Round values, such as ±1, show nothing.
+    return np.flatnonzero(single & ~half).tolist()
+
+
 def _category(value: Any) -> str | float | None:
     if value is None or isinstance(value, str):
         return value
@@ -92,7 +129,8 @@ def _category(value: Any) -> str | float | None:
 def _refuse(step: Any, option: str = "") -> Any:
     raise ValueError(
         f"the step {type(step).__name__}{option} cannot be saved or exported. These can: StandardScaler, "
-        "MinMaxScaler, MaxAbsScaler, RobustScaler, SimpleImputer, OneHotEncoder and ColumnTransformer"
+        "MinMaxScaler, MaxAbsScaler, RobustScaler, SimpleImputer, OneHotEncoder, ColumnTransformer, and "
+        "Encoder as the first step"
     )
 
 
@@ -116,11 +154,18 @@ def _apply(step: Any, features: list[_Feature]) -> list[_Feature]:
     if getattr(step, "clip", False):
         _refuse(step, " with clip=True")
     if kind is StandardScaler:
-        return _scaled(features, step.mean_ if step.with_mean else None, step.scale_)
+        scaled = _scaled(features, step.mean_ if step.with_mean else None, step.scale_)
+        return [
+            replace(new, rounds=(old.offset, old.scale) == (0, 1))
+            for old, new in zip(features, scaled, strict=True)
+        ]
     if kind is RobustScaler:
         return _scaled(features, step.center_, step.scale_)
     if kind is MinMaxScaler:
-        return _scaled(features, -step.min_ / step.scale_, 1 / step.scale_)
+        shift, factor = step.min_.astype(np.float64), step.scale_.astype(np.float64)
+        if step.min_.dtype != np.float64 and abs(shift).max() > _MOST_SINGLE_SHIFT:
+            _refuse(step, " on float32 values far from 0, which it rounds (fit it on float64),")
+        return _scaled(features, -shift / factor, 1 / factor)
     return _scaled(features, None, step.scale_) if kind is MaxAbsScaler else _refuse(step)
 
 
@@ -128,7 +173,9 @@ def _scaled(features: list[_Feature], offsets: Any, scales: Any) -> list[_Featur
     offsets = [0.0] * len(features) if offsets is None else offsets.tolist()
     scales = [1.0] * len(features) if scales is None else scales.tolist()
     return [
-        replace(feature, offset=feature.offset + feature.scale * offset, scale=feature.scale * scale)
+        replace(
+            feature, offset=feature.offset + feature.scale * offset, scale=feature.scale * scale, rounds=False
+        )
         for feature, offset, scale in zip(features, offsets, scales, strict=True)
     ]
 

@@ -2,6 +2,8 @@
 //!
 //! Every choice rests on counts and sorted values, so the order of the rows changes nothing.
 
+use std::cmp::Ordering;
+
 use rustc_hash::FxHashMap;
 
 use super::reading::{Cell, Cells, find_order};
@@ -187,7 +189,6 @@ impl Column<'_> {
         };
         let common = counts.into_iter().filter(|cell| cell.1 >= fewest);
         let mut common: Vec<_> = common.map(|(cell, count)| (count, cell.to_category())).collect();
-        let by_value = |a: &Category, b: &Category| a.partial_cmp(b).expect("a category is never NaN");
         common.sort_unstable_by(|a, b| b.0.cmp(&a.0).then_with(|| by_value(&a.1, &b.1)));
         common.truncate(MOST_CATEGORIES);
         // The rare values together make one more category.
@@ -216,3 +217,11 @@ impl Column<'_> {
 
 /// A column's steps, or why it has none.
 type Steps = std::result::Result<Vec<Step>, Reason>;
+
+/// Text is first compared without the spaces around it, which depend on how a file was saved.
+fn by_value(a: &Category, b: &Category) -> Ordering {
+    match (a, b) {
+        (Category::Text(a), Category::Text(b)) => (a.trim(), a).cmp(&(b.trim(), b)),
+        _ => a.partial_cmp(b).unwrap_or(Ordering::Equal),
+    }
+}
