@@ -1,6 +1,7 @@
 import leansvm
 import numpy as np
 import pytest
+from leansvm.cli import main
 
 LINEAR = ["NuLPR", "LPR", "QuantileLPR"]
 REGRESSORS = [*LINEAR, "SVR", "NuSVR"]
@@ -34,3 +35,15 @@ def output(model, X):
 @pytest.fixture(params=MACHINES)
 def name(request):
     return request.param
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    """Runs the command in a scratch folder, and returns what it wrote."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        assert main(arguments) == status, capsys.readouterr().err
+        return capsys.readouterr()
+
+    return run

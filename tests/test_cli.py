@@ -1,136 +1,108 @@
-import io
+"""The command's models, report and output."""
+
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import leansvm
 import numpy as np
 import pandas as pd
 import pytest
-import scipy.sparse as sp
+from commands import fit_and_predict, houses, output
 from conftest import data_for
-from leansvm.cli import main
+from leansvm.cli import fit
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.datasets import dump_svmlight_file
+
+FIT = ("fit", "data.csv", "--output", "model", "--target")
 
 
-@pytest.fixture
-def command(capsys, tmp_path, monkeypatch):
-    """Runs the command in a scratch folder, and returns what it wrote."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, status=0):
-        assert main(arguments) == status, capsys.readouterr().err
-        return capsys.readouterr()
-
-    return run
+def report(printed):
+    return dict(re.findall(r"^(.+?): +(.*)$", printed.out, re.MULTILINE))
 
 
-@pytest.fixture
-def houses():
+def figure(line, name):
+    return float(re.search(rf"{name} (-?[\d.]+)", line)[1])
+
+
+def loans(n=600):
+    """One row in ten is bad, and only the rate tells which."""
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame(
-        {
-            "area": rng.uniform(900, 2500, 150).round(2),
-            "town": rng.choice(["Åby", "None", "Le Mans, sud"], 150),
-            "rate": rng.uniform(0, 1, 150).round(2),
-        }
-    )
-    frame["price"] = (frame.area / 100 + 5 * (frame.town == "None") + rng.normal(size=150)).round(1)
-    frame.loc[::20, "area"] = np.nan
-    return frame
+    frame = pd.DataFrame({"noise": rng.normal(size=n), "rate": rng.normal(size=n)}).round(3)
+    return frame.assign(state=np.where(frame.rate + rng.normal(size=n) > 1.8, "bad", "good"))
 
 
-def fit_and_predict(command, *reading, data="data.csv", target="price"):
-    command("fit", data, "--target", target, "--output", "model", *reading)
-    return pd.read_csv(io.StringIO(command("predict", "model", data, *reading).out))
+@pytest.mark.parametrize(("options", "name"), [((), "LeanRegressor"), (("--kernel", "rbf"), "NuLPR")])
+def test_regression_with_text_gaps_and_intervals(command, options, name):
+    frame = houses()
+    frame.loc[:9, "price"] = np.nan
+    frame.to_csv("data.csv", index=False)
+    printed = command(*FIT, "price", "--plot", "fit.png", *options)
+    assert "left out 10 of 150 rows" in printed.err and "gaps in 1 column: 'area' (7)" in printed.err
+    assert "the only fit, on 112 rows" in printed.err and f"[{name}]" in printed.err
+    lines = report(printed)
+    assert printed.out == command("info", "model").out and lines["model"].startswith(name)
+    assert figure(lines["held out"], "R2") > 0.7 > 0.1 > figure(lines["constant"], "R2")
+    assert lines["key columns"].startswith("'area'") and float(lines["covered"].split("%")[0]) > 75
+    assert lines["file"].startswith(f"{Path('model').stat().st_size:,} bytes")
+    frame[["rate", "town", "area"]].to_csv("new.csv", index=False)
+    found, model = output(command("predict", "model", "new.csv")), leansvm.load("model")
+    assert list(found) == ["prediction", "lower", "upper"]
+    assert_allclose(found.prediction, model.predict(frame))
+    assert_allclose(found[["lower", "upper"]], model.predict_interval(frame))
+    assert Path("fit.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_regression_with_text_gaps_and_intervals(command, houses):
-    houses.loc[:9, "price"] = np.nan
-    houses.to_csv("data.csv", index=False)
-    printed = command("fit", "data.csv", "--target", "price", "--output", "model", "--plot", "fit.png")
-    assert "left out 10 of 150 rows" in printed.err and "7 gaps" in printed.err and "column_generation" in printed.err
-    assert "R2 0." in printed.out and printed.out == command("info", "model").out
-    houses[["rate", "town", "area"]].to_csv("new.csv", index=False)
-    found = pd.read_csv(io.StringIO(command("predict", "model", "new.csv").out))
-    assert list(found) == ["prediction", "lower", "upper"] and len(found) == 150
-    assert_allclose(found[["lower", "upper"]], leansvm.load("model").predict_interval(houses))
-    assert np.corrcoef(found.prediction[10:], houses.price[10:])[0, 1] > 0.9
-    with open("fit.png", "rb") as picture:
-        assert picture.read(4) == b"\x89PNG"
+def test_a_rare_class_gets_probabilities_and_an_honest_report(command):
+    loans().to_csv("data.csv", index=False)
+    printed = command(*FIT, "state")
+    lines = report(printed)
+    assert "fit 1 of 2" in printed.err and "fit 2 of 2" in printed.err
+    assert figure(lines["constant"], "accuracy") > 0.85 and figure(lines["constant"], "AUC") == 0.5
+    assert figure(lines["held out"], "AUC") > 0.75 and figure(lines["linear"], "AUC") > 0.75
+    assert lines["recall"].startswith("'bad'") and lines["key columns"].startswith("'rate'")
+    found = output(command("predict", "model", "data.csv"))
+    python = leansvm.LeanClassifier().fit(X := loans().drop(columns="state"), loans().state)
+    assert list(found) == ["prediction", "probability_bad", "probability_good"]
+    assert_array_equal(found.prediction, python.predict(X))
+    assert_allclose(found.iloc[:, 1:], python.predict_proba(X))
+    for weight in ("balanced", "bad=9"):
+        weighted = report(command(*FIT, "state", "--class-weight", weight, "--model", "exact"))
+        assert figure(weighted["recall"], "'bad'") > max(figure(lines["recall"], "'bad'"), 0.5)
 
 
-AS_SAVED = {
-    "semicolons and decimal commas": lambda frame: frame.to_csv(index=False, sep=";", decimal=","),
-    "quoted decimal commas": lambda frame: frame.to_csv(index=False, decimal=","),
-    "tabs and a byte-order mark": lambda frame: (
-        "\ufeff" + frame.to_csv(index=False, sep="\t", lineterminator="\r\n")
-    ),
-    "old line ends": lambda frame: frame.to_csv(index=False, lineterminator="\r"),
-    "titles": lambda frame: "House price, by town,,\nprice\n\n" + frame.to_csv(index=False) + "\n\n",
-    "trailing separators": lambda frame: frame.to_csv(index=False, lineterminator=",\n").replace(
-        ",\n", "\n", 1
-    ),
-    "an index": lambda frame: frame.to_csv(na_rep="N/A"),
-    "spaced capitals": lambda frame: frame.rename(columns={"price": " PRICE "}).to_csv(index=False, sep="|"),
-    "formats": lambda frame: frame.assign(
-        area=frame.area.map("${:,.2f}".format, na_action="ignore"), rate=frame.rate.map("{:.0%}".format)
-    ).to_csv(index=False),
-}
+def test_without_intervals_the_model_is_pythons(command):
+    frame = houses().assign(sold=pd.date_range("2020-01-01", periods=150).strftime("%Y-%m-%d"))
+    frame.to_csv("data.csv", index=False)
+    command(*FIT, "price", "--coverage", "0", "--max-terms", "8")
+    python = leansvm.LeanRegressor(max_terms=8).fit(X := frame.drop(columns="price"), frame.price)
+    assert_allclose(output(command("predict", "model", "data.csv")).prediction, python.predict(X))
 
 
-@pytest.mark.parametrize("form", AS_SAVED)
-def test_a_file_as_people_save_it_gives_the_same_result(command, houses, form, tmp_path):
-    houses.to_csv("data.csv", index=False)
-    expected = fit_and_predict(command)
-    (tmp_path / "data.csv").write_bytes(AS_SAVED[form](houses).encode())
-    assert_allclose(fit_and_predict(command), expected)
-
-
-def test_parquet_and_a_named_encoding(command, houses):
-    houses.to_parquet("data.parquet")
-    houses.to_csv("data.csv", index=False, encoding="cp1252")
-    assert_allclose(
-        fit_and_predict(command, "--encoding", "cp1252"), fit_and_predict(command, data="data.parquet")
-    )
+@pytest.mark.parametrize("late", [[True], [False, True]])
+def test_under_a_time_limit_the_scored_model_is_saved(command, monkeypatch, late):
+    loans().to_csv("data.csv", index=False)
+    monkeypatch.setattr(fit, "_ran_out_of_time", lambda _, answers=iter(late): next(answers))  # noqa: B008
+    lines = report(command(*FIT, "state", "--C", "1", "--time-limit", "60"))
+    assert lines["terms"].endswith("from 480 rows") and lines["scores of"] == "this model"
 
 
 @pytest.mark.parametrize(
-    ("content", "message"),
+    ("options", "message"),
     [
-        (b"", "is empty"),
-        (b"a,b\n1,2\n", "no column 'price'. Its columns are 'a', 'b'"),
-        (b"a,price\n", "0 rows with a target"),
-        (b"a,a,price\n1,2,3\n", "more than one column named 'a'"),
-        (b"a,price\n1,2\n1,5,3\n", "Expected 2 fields in line 3"),
-        (b"a;price\n1,234;2\n2,345;3\n", "'1,234' in column 'a', data row 1, could have a decimal mark"),
-        (b"a;price\n1,5;2\n2;3.5\n", "has a decimal point, but"),
-        (b"a,price\n1,2\n2,3\n3 kg,4\n", "'3 kg' in column 'a', data row 3, is not a number"),
-        (b"a,price\n1,2\n1e999,3\n", "is infinite"),
-        (b"a,price\nx,2\ny,3\nTotal,5\n", "looks like a summary"),
-        ("a,price\né,1\n".encode("cp1252"), "--encoding"),
-        ("a,price\nx,1\n".encode("utf-16"), "--encoding"),
-        (b"a,b,price\nx,1,2\nSource: a survey\n", "line 3 has 1 of 3 fields"),
-        (b"a;price\n974;2\n1.025;3\n", "'1.025' in column 'a', data row 2, could have a decimal mark"),
-        (b'a,b,price\n1,"x,1\n2,y,1\n3,"z,1\n4,x,2\n', "stray quotation mark"),
-        (b"a,price\n" + b"".join(b"%d.5 kg,1\n" % k for k in range(20)), "number with a unit"),
-        (b"PK\x03\x04", "workbook"),
-        (b"1 1:2\n2 x\n", "not a valid LIBSVM file"),
-        (b"1 1:2\n2 2000000000:1\n", "the limit is 1,000,000"),
+        (("state", "--nu", "0.2"), "--nu does not apply to LeanClassifier"),
+        (("state", "--model", "lean", "--C", "2"), "--C does not apply to LeanClassifier"),
+        (("state", "--coverage", "0.9"), "--coverage is for regression"),
+        (("state", "--class-weight", "worse=2"), "The labels are 'bad', 'good'"),
+        (("state", "--model", "svr"), "'good' in column 'state', data row 1, is not a number"),
+        (("rate", "--class-weight", "balanced"), "--class-weight is for classification"),
+        (("rate", "--coverage", "0.999"), "needs at least 1001 rows"),
+        (("rate", "--output", "./data.csv"), "different files"),
     ],
 )
-def test_a_bad_or_ambiguous_file_names_the_cause(command, tmp_path, content, message):
-    (tmp_path / "data.csv").write_bytes(content)
-    assert message in command("fit", "data.csv", "--target", "price", "--output", "model", status=1).err
-    assert not (tmp_path / "model").exists()
-
-
-def test_the_data_is_never_overwritten(command, houses):
-    houses.to_csv("data.csv", index=False)
-    assert (
-        "different files"
-        in command("fit", "data.csv", "--target", "price", "--output", "./data.csv", status=1).err
-    )
+def test_options_that_do_not_fit_are_refused(command, options, message):
+    loans().to_csv("data.csv", index=False)
+    assert message in command(*FIT, *options, status=1).err
 
 
 @pytest.mark.parametrize(
@@ -138,72 +110,64 @@ def test_the_data_is_never_overwritten(command, houses):
     [
         ([0, 1, 2], "classification"),
         ([2, 4], "classification"),
+        ([0, 2, 3], "classification"),
+        ([1, 2, 3, 5, 6, 7], "classification"),
         ([3, 4, 5, 6], "regression"),
+        ([0, 10, 25], "regression"),
         ([True, False], "classification"),
         ([0.5, 1.5, 2.5], "regression"),
     ],
 )
 def test_the_task_follows_the_target(command, values, task):
     pd.DataFrame({"x": range(24), "y": np.resize(values, 24)}).to_csv("data.csv", index=False)
-    assert command("fit", "data.csv", "--target", "y", "--output", "model").err.startswith(task)
+    assert command(*FIT, "y", "--model", "exact").err.startswith(task)
 
 
-def test_labels_stay_text_and_no_row_is_dropped(command, tmp_path):
+def test_text_keeps_a_column_of_keys(command):
+    houses().assign(key=[f"k{k}" for k in range(150)]).to_csv("data.csv", index=False)
+    assert "'key'" in report(command(*FIT, "price", "--text", "key", "--C", "1"))["columns"]
+
+
+def test_labels_stay_text_and_no_row_is_dropped(command):
     labels = np.repeat(["=cmd()", 'a,"b"', "-1"], 10)
-    pd.DataFrame({"x": range(30), "kind": "k", "label": labels}).to_csv("data.csv", index=False)
+    pd.DataFrame({"x": range(30), "kind": ["k", "m"] * 15, "label": labels}).to_csv("data.csv", index=False)
     assert_array_equal(
         fit_and_predict(command, target="label").prediction[[0, 15, 29]], ["'=cmd()", 'a,"b"', "-1"]
     )
-    (tmp_path / "new.csv").write_text("kind,x\nother,0\n,\nk,NA\n")
+    Path("new.csv").write_text("kind,x\nother,0\n,\nk,NA\n")
     printed = command("predict", "model", "new.csv", "--raw-labels")
-    assert (
-        printed.out.splitlines()[1] == "=cmd()"
-        and len(printed.out.splitlines()) == 4
-        and "'other'" in printed.err
-    )
-
-
-@pytest.mark.parametrize("zero_based", [False, True])
-@pytest.mark.parametrize("width", [4, 3000])
-def test_libsvm_files(command, tmp_path, zero_based, width):
-    X, y = data_for("SVC", 100, d=4)
-    X = sp.hstack([X[:, :3], sp.csr_array((100, width - 4)), X[:, 3:]], format="csr")
-    dump_svmlight_file(X, 2 * y - 1, "data", zero_based=zero_based)
-    command("fit", "data", "--output", "model")
-    # Without the first and the last feature, the file looks narrower and one-based.
-    X = sp.csr_array(X.multiply(np.arange(width) % (width - 1) != 0))
-    X.eliminate_zeros()
-    dump_svmlight_file(X, y, "new", zero_based=zero_based)
-    found = pd.read_csv(io.StringIO(command("predict", "model", "new").out))
-    assert_array_equal(found.prediction, leansvm.load("model").predict(X))
-
-
-def test_a_model_from_python_runs_without_scikit_learn_being_imported(tmp_path):
-    X, y = data_for("NuLPR")
-    leansvm.save(model := leansvm.NuLPR().fit(X, y), tmp_path / "model")
-    pd.DataFrame(X).to_csv(tmp_path / "data.csv", index=False)
-    done = subprocess.run(
-        [sys.executable, "-Ximporttime", "-m", "leansvm", "predict", "model", "data.csv"],
-        cwd=tmp_path,
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    assert_allclose(pd.read_csv(io.StringIO(done.stdout)).prediction, model.predict(X), atol=1e-12)
-    assert "sklearn" not in done.stderr
-
-
-def test_prediction_remembers_the_decimal_mark_and_keeps_blank_rows(command, tmp_path):
-    x = np.linspace(1000.5, 2000.5, 41)
-    pd.DataFrame({"x": x, "y": x / 1000}).to_csv("data.csv", index=False, sep=";", decimal=",")
-    command("fit", "data.csv", "--target", "y", "--output", "model")
-    (tmp_path / "new.csv").write_text("x\n1.200\n\n1.800\n")
-    found = pd.read_csv(io.StringIO(command("predict", "model", "new.csv").out))
-    assert_allclose(found.prediction, [1.2, 1.5, 1.8], atol=0.02)
+    assert output(printed).prediction[0] == "=cmd()" and len(output(printed)) == 3
+    assert "'other'" in printed.err
 
 
 @pytest.mark.parametrize(("labels", "extra"), [(["01", "02"], []), (["EU", "NA"], ["--text", "y"])])
 def test_labels_keep_their_spelling(command, labels, extra):
     pd.DataFrame({"x": range(20), "y": np.repeat(labels, 10)}).to_csv("data.csv", index=False)
-    command("fit", "data.csv", "--target", "y", "--output", "model", *extra)
-    assert command("predict", "model", "data.csv").out.split()[1::19] == labels
+    command(*FIT, "y", "--model", "exact", *extra)
+    lines = command("predict", "model", "data.csv").out.split()
+    assert [line.split(",")[0] for line in lines[1::19]] == labels
+
+
+def test_several_outputs_and_quantiles_are_written(command):
+    X, y = data_for("NuLPR")
+    pd.DataFrame(X).to_csv("data.csv")
+    leansvm.save(model := leansvm.LeanRegressor(max_terms=4).fit(X, np.column_stack([y, -y])), "model")
+    assert_allclose(output(command("predict", "model", "data.csv")), model.predict(X))
+    leansvm.save(model := leansvm.LeanRegressor(max_terms=4, quantiles=[0.1, 0.9]).fit(X, y), "model")
+    found = output(command("predict", "model", "data.csv"))
+    assert_allclose(found[["quantile_0.1", "quantile_0.9"]], model.predict_quantiles(X))
+
+
+def test_a_model_from_python_runs_without_scikit_learn_being_imported(tmp_path):
+    X, y = data_for("NuLPR")
+    leansvm.save(model := leansvm.NuLPR().fit(X, y), tmp_path / "model")
+    done = subprocess.run(
+        [sys.executable, "-Ximporttime", "-m", "leansvm", "predict", "model", "-"],
+        cwd=tmp_path,
+        input=pd.DataFrame(X).to_csv(index=False),
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert_allclose(np.array(done.stdout.split()[1:], dtype=float), model.predict(X), atol=1e-12)
+    assert "sklearn" not in done.stderr

@@ -7,7 +7,16 @@ from numpy.typing import NDArray
 _Array: TypeAlias = NDArray[Any]
 _Band: TypeAlias = tuple[_Array, _Array | None, _Array]
 _Query: TypeAlias = Literal[
-    "values", "responses", "quantiles", "tube", "interval", "decisions", "scores", "probabilities", "classes"
+    "values",
+    "responses",
+    "quantiles",
+    "tube",
+    "interval",
+    "value_and_interval",
+    "decisions",
+    "scores",
+    "probabilities",
+    "classes",
 ]
 _Matrix: TypeAlias = (
     _Array | tuple[int, _Array, _Array, _Array] | tuple[int, int, Callable[[_Array, _Array], _Array]]

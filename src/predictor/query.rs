@@ -114,9 +114,16 @@ impl<'a> Query<'a> {
 
     /// The lower and upper end of the calibrated prediction interval.
     pub fn interval(&self) -> Result<Array2<f64>> {
+        Ok(self.value_and_interval()?.slice_axis(Axis(1), (1..).into()).to_owned())
+    }
+
+    /// The prediction, then the two ends of [`Self::interval`], for the work of one query.
+    pub fn value_and_interval(&self) -> Result<Array2<f64>> {
         let calibration =
             self.predictor.calibration().ok_or_else(|| invalid("model", "has no calibrated interval"))?;
-        calibration.interval(&self.band(calibration.shape)?)
+        let band = self.band(calibration.shape)?;
+        let ends = calibration.interval(&band)?;
+        Ok(ndarray::stack![Axis(1), band.centre, ends.column(0), ends.column(1)])
     }
 
     /// The first response's predictions with the band about them, which a

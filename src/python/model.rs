@@ -107,6 +107,7 @@ impl PyModel {
             "quantiles" => Query::quantiles,
             "tube" => Query::tube,
             "interval" => Query::interval,
+            "value_and_interval" => Query::value_and_interval,
             "decisions" => Query::decisions,
             "scores" => Query::scores,
             "probabilities" => Query::probabilities,

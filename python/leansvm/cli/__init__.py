@@ -1,4 +1,4 @@
-"""The `leansvm` command, which needs the `cli` extra."""
+"""The `leansvm` command, which needs the `cli` extra. Each subcommand is the module of its name."""
 
 from __future__ import annotations
 
@@ -11,39 +11,36 @@ from importlib import import_module
 from pathlib import Path
 
 from .._core import __version__
+from .notices import say
 
-
-def say(message: object) -> None:
-    """Tells the user something, apart from the command's output."""
-    print(message, file=sys.stderr, flush=True)
+MODELS = ("lean", "exact", "NuLPR", "SVR", "NuSVR", "SVC", "NuSVC")
 
 
 def _number_or_word(text: str) -> float | str:
     return text if text in ("auto", "scale") else float(text)
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="leansvm", description="Fit and apply small, provably solved kernel models."
+def _model_name(text: str) -> str:
+    return next((name for name in MODELS if name.lower() == text.lower()), text)
+
+
+def _add_data(command: argparse.ArgumentParser) -> None:
+    command.add_argument("data", type=Path, metavar="DATA", help="a file, a pipe, or - for standard input")
+    command.add_argument("--jobs", type=int, help="threads (default: every core)")
+    reading = command.add_argument_group("reading text")
+    reading.add_argument("--separator", help="between fields (default: found from the first rows)")
+    reading.add_argument("--decimal", choices=".,", help="the decimal mark (default: found from the numbers)")
+    reading.add_argument("--encoding", default="utf-8-sig", help="of the text (default: UTF-8)")
+    reading.add_argument(
+        "--header",
+        action=argparse.BooleanOptionalAction,
+        help="whether a row names the columns. Without one they are numbered from 1",
     )
-    parser.add_argument("--version", action="version", version=f"leansvm {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True)
-    fit = commands.add_parser("fit", help="fit a model to a CSV, Parquet or LIBSVM file")
-    predict = commands.add_parser(
-        "predict", help="write a model's predictions as CSV, one row for each row of data"
-    )
-    info = commands.add_parser("info", help="describe a model")
-    for command in (predict, info):
-        command.add_argument("model", type=Path, metavar="MODEL")
-    for command in (fit, predict):
-        command.add_argument("data", type=Path, metavar="DATA")
-        command.add_argument("--jobs", type=int, help="threads (default: every core)")
-        reading = command.add_argument_group("reading CSV")
-        reading.add_argument("--separator", help="between fields (default: found from the header)")
-        reading.add_argument(
-            "--decimal", choices=".,", help="the decimal mark (default: found from the numbers)"
-        )
-        reading.add_argument("--encoding", default="utf-8-sig", help="of the text (default: UTF-8)")
+    reading.add_argument("--first-index", type=int, choices=(0, 1), help="LIBSVM: the first feature's index")
+
+
+def _add_fit(fit: argparse.ArgumentParser) -> None:
+    _add_data(fit)
     fit.add_argument("--target", metavar="COLUMN", help="the column to predict (LIBSVM files need none)")
     fit.add_argument("--output", type=Path, required=True, metavar="MODEL", help="the model file to write")
     fit.add_argument("--task", choices=("regression", "classification"), help="default: from the target")
@@ -53,16 +50,43 @@ def _parser() -> argparse.ArgumentParser:
     )
     fit.add_argument("--plot", type=Path, metavar="IMAGE", help="draw the held-out predictions")
     fit.add_argument("--quiet", action="store_true", help="show no progress")
-    model = fit.add_argument_group("the model (NuLPR for regression, SVC for classification)")
-    model.add_argument("--kernel", choices=("rbf", "power_exponential", "linear", "poly", "sigmoid"))
-    model.add_argument("--C", type=_number_or_word, help="the price of errors")
-    model.add_argument("--gamma", type=_number_or_word, help="the kernel's inverse length scale")
+    model = fit.add_argument_group("the model")
+    model.add_argument(
+        "--model", type=_model_name, choices=MODELS, help="default: lean. exact is NuLPR or SVC, by the task"
+    )
+    model.add_argument("--max-terms", type=int, help="the most kernel terms")
     model.add_argument("--nu", type=float, help="regression: the share of rows outside the tube")
-    model.add_argument("--max-terms", type=int, help="regression: the most kernel terms")
     model.add_argument(
         "--coverage", type=float, help="regression: of the intervals (default 0.9, 0 for none)"
     )
+    model.add_argument(
+        "--class-weight",
+        action="append",
+        default=[],
+        metavar="LABEL=WEIGHT",
+        help="classification: one class's weight, or 'balanced' to give every class the same total",
+    )
     model.add_argument("--time-limit", type=float, metavar="SECONDS", help="for each fit")
+    exact = fit.add_argument_group("exact models, which each of these implies")
+    exact.add_argument("--kernel", choices=("rbf", "power_exponential", "linear", "poly", "sigmoid"))
+    exact.add_argument("--C", type=_number_or_word, help="the price of errors")
+    exact.add_argument("--gamma", type=_number_or_word, help="the kernel's inverse length scale")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="leansvm", description="Fit and apply small, provably solved kernel models."
+    )
+    parser.add_argument("--version", action="version", version=f"leansvm {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    _add_fit(commands.add_parser("fit", help="fit a model to a CSV, Parquet, ARFF or LIBSVM file"))
+    predict = commands.add_parser(
+        "predict", help="write a model's predictions as CSV, one row for each row of data"
+    )
+    info = commands.add_parser("info", help="describe a model")
+    for command in (predict, info):
+        command.add_argument("model", type=Path, metavar="MODEL")
+    _add_data(predict)
     predict.add_argument(
         "--raw-labels", action="store_true", help="do not guard labels that look like formulas"
     )

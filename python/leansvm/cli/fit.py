@@ -1,7 +1,8 @@
-"""`leansvm fit`: score a model on held-out rows, then fit every row and save it."""
+"""`leansvm fit`: fit a model, score it on held-out rows and save it."""
 
 from __future__ import annotations
 
+import math
 import sys
 from argparse import Namespace
 from contextlib import redirect_stdout
@@ -9,100 +10,127 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.metrics import r2_score, root_mean_squared_error
-from sklearn.model_selection import train_test_split
-from sklearn.pipeline import make_pipeline
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 
-from .._estimators.classifiers import SVC
-from .._estimators.intervals import IntervalRegressor, default_estimator
-from .._estimators.lp import NuLPR
+from .._bridge import Array
+from .._estimators.intervals import IntervalRegressor
 from .._io.files import write
-from . import say
+from . import models, scores
 from .info import describe
+from .notices import count, say
 from .prepare import Prepared, prepare
 
 _HELD_OUT = 0.2
+#: Rows that calibrate are lost to the fit, and this many pin the coverage to ±0.7%.
+_ENOUGH_TO_CALIBRATE = 2000
 #: With fewer rows than these, a score means nothing, and intervals cost too many of them.
 _FEWEST_TO_SCORE, _FEWEST_FOR_INTERVALS = 10, 50
 
 
 def run(options: Namespace) -> None:
     _check_outputs(options)
+    options.task = models.task(options)
     data = prepare(options)
-    model, notes = _model(data, options), dict(data.notes)
     task = f"classification into {len(np.unique(data.y))} classes" if data.classify else "regression"
-    say(
-        f"{task} on {len(data.y)} rows and {data.X.shape[1]} columns{'' if options.task else ' (see --task)'}"
-    )
-    # Progress goes to standard error, like every other message.
-    with redirect_stdout(sys.stderr):
-        held_out = _held_out(model, data)
-        model.fit(data.X, data.y)
-    if held_out:
-        notes["held_out"] = _score(*held_out)
-    write(model, options.output, notes)
+    size = f"{count(len(data.y), 'row')} and {count(data.X.shape[1], 'column')}"
+    say(f"{task} on {size}{'' if options.task else ' (see --task)'}")
+    coverage = _coverage(data, options)
+    unfitted, held = models.choose(data, options, coverage), _held_out_rows(data, coverage)
+    if not held.any():
+        model, report, test = _fit(unfitted, data, "the only fit, on all", options), {}, None
+        scored = model
+    else:
+        train, test = data.take(np.flatnonzero(~held)), data.take(np.flatnonzero(held))
+        model = scored = _fit(
+            unfitted, train, "the only fit, on" if coverage else "fit 1 of 2, to score, on", options
+        )
+        report = scores.compare(scored, train, test)
+        if not coverage:
+            model = _refit(scored, data, options)
+        report["scores of"] = (
+            "this model" if model is scored else f"the same fit on {len(train.y)} of the rows"
+        )
+    lines = report | {"key columns": scores.important_columns(model, data)}
+    if coverage and test:
+        model = scored = IntervalRegressor(FrozenEstimator(model), coverage).fit(test.X, test.y)
+        lines["covered"] = scores.coverage(model, test)
+    write(model, options.output, data.notes | {"report": [line for line in lines.items() if line[1]]})
     print(describe(options.output))
     if options.plot:
-        if not held_out:
-            raise ValueError(
-                f"the model is saved, but a plot needs {_FEWEST_TO_SCORE} rows, to hold some out"
-            )
-        from matplotlib.figure import Figure
-
-        from ..plot import predictions
-
-        figure = Figure(layout="constrained")
-        predictions(*held_out, ax=figure.subplots()).set_title("Held-out rows")
-        figure.savefig(options.plot, dpi=150)
+        _plot(scored, test, options)
 
 
 def _check_outputs(options: Namespace) -> None:
     """Finds out before the fit that its results can be written, and that they replace no input."""
-    paths = [path.resolve() for path in (options.data, options.output, options.plot) if path]
-    if len(set(paths)) < len(paths) or (options.output.exists() and options.output.samefile(options.data)):
+    outputs = [path.resolve() for path in (options.output, options.plot) if path]
+    replaces = any(
+        path.exists() and options.data.exists() and path.samefile(options.data) for path in outputs
+    )
+    if replaces or len(set(outputs)) < len(outputs):
         raise ValueError("DATA, --output and --plot must be different files")
-    for path in paths[1:]:
+    for path in outputs:
         if path.is_dir() or not path.parent.is_dir():
             raise ValueError(f"cannot write {path}: it is a folder, or its folder does not exist")
 
 
-def _model(data: Prepared, options: Namespace) -> Any:
-    given = {
-        name: getattr(options, name) for name in ("kernel", "C", "gamma", "nu", "max_terms", "time_limit")
-    }
-    params = {name: value for name, value in given.items() if value is not None}
-    params |= {"n_jobs": options.jobs, "verbose": int(not options.quiet)}
-    if data.classify:
-        if "nu" in params or "max_terms" in params or options.coverage:
-            raise ValueError("--nu, --max-terms and --coverage are for regression: add --task regression")
-        return make_pipeline(data.encoder, SVC(**params))
-    coverage = 0.9 * (len(data.y) >= _FEWEST_FOR_INTERVALS) if options.coverage is None else options.coverage
-    pipeline = make_pipeline(
-        data.encoder, (default_estimator() if coverage else NuLPR()).set_params(**params)
-    )
-    return IntervalRegressor(pipeline, coverage) if coverage else pipeline
+def _coverage(data: Prepared, options: Namespace) -> float:
+    """The intervals' coverage, or 0 for none."""
+    if options.coverage is None:
+        return 0.9 * (not data.classify and len(data.y) >= _FEWEST_FOR_INTERVALS)
+    if not 0 <= options.coverage < 1:
+        raise ValueError(f"--coverage must be at least 0 and below 1, got {options.coverage}")
+    if options.coverage and data.classify:
+        raise ValueError("--coverage is for regression: add --task regression")
+    return options.coverage
 
 
-def _held_out(model: Any, data: Prepared) -> tuple[Any, Any, Any] | None:
-    """A model of most rows, and the other rows."""
-    if len(data.y) < _FEWEST_TO_SCORE:
-        return None
-    counts = np.unique(data.y, return_counts=True)[1]
-    strata = data.y if data.classify and counts.min() > 1 and len(counts) < _HELD_OUT * len(data.y) else None
-    X, X_test, y, y_test = train_test_split(
-        data.X, data.y, test_size=_HELD_OUT, random_state=0, stratify=strata
-    )
-    if data.classify and len(np.unique(y)) < 2:
-        return None
-    return clone(model).fit(X, y), X_test, y_test
+def _held_out_rows(data: Prepared, coverage: float) -> Array:
+    """A random fifth of the rows, or of each class's, so that every class is left to learn from."""
+    rows = len(data.y)
+    order, held = np.random.default_rng(0).permutation(rows), np.zeros(rows, dtype=bool)
+    if coverage:
+        needed = max(math.ceil(round(coverage / (1 - coverage), 9)), 2)
+        if rows < needed + 2:
+            raise ValueError(f"--coverage {coverage} needs at least {needed + 2} rows, and there are {rows}")
+        held[order[: max(needed, min(math.ceil(_HELD_OUT * rows), _ENOUGH_TO_CALIBRATE))]] = True
+    elif rows >= _FEWEST_TO_SCORE:
+        classes = np.unique(data.y, return_inverse=True)[1] if data.classify else np.zeros(rows, dtype=int)
+        order = order[np.argsort(classes[order], kind="stable")]
+        chosen = order[:: round(1 / _HELD_OUT)]
+        held[chosen[np.bincount(classes)[classes[chosen]] > 1]] = True
+    return held
 
 
-def _score(model: Any, X: Any, y: Any) -> str:
-    predicted = model.predict(X)
-    if hasattr(model, "classes_"):
-        return f"accuracy {np.mean(predicted == y):.3f} on {len(y)} rows"
-    score = f"R2 {r2_score(y, predicted):.3f}, RMSE {root_mean_squared_error(y, predicted):.4g}"
-    if isinstance(model, IntervalRegressor):
-        lower, upper = model.predict_interval(X).T
-        score += f", coverage {np.mean((lower <= y) & (y <= upper)):.1%}"
-    return f"{score} on {len(y)} rows"
+def _fit(model: Any, data: Prepared, which: str, options: Namespace) -> Any:
+    if not options.quiet:
+        say(f"{which} {count(len(data.y), 'row')}")
+    # Progress goes to standard error, like every other message.
+    with redirect_stdout(sys.stderr):
+        return clone(model).fit(data.X, data.y)
+
+
+def _refit(scored: Any, data: Prepared, options: Namespace) -> Any:
+    """The model of all rows. One that the time limit cut short could be worse than its scores say."""
+    if not _ran_out_of_time(scored):
+        model = _fit(scored, data, "fit 2 of 2, to save, on all", options)
+        if not _ran_out_of_time(model):
+            return model
+    say("the time limit is too short for all rows, so the model that was scored is the one saved")
+    return scored
+
+
+def _ran_out_of_time(model: Any) -> bool:
+    return (model[-1] if isinstance(model, Pipeline) else model).status_ == "time_limit"
+
+
+def _plot(model: Any, test: Prepared | None, options: Namespace) -> None:
+    if test is None:
+        raise ValueError(f"the model is saved, but a plot needs {_FEWEST_TO_SCORE} rows, to hold some out")
+    from matplotlib.figure import Figure
+
+    from ..plot import predictions
+
+    figure = Figure(layout="constrained")
+    predictions(model, test.X, test.y, ax=figure.subplots()).set_title("Held-out rows")
+    figure.savefig(options.plot, dpi=150)

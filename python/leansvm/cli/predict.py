@@ -2,91 +2,79 @@
 
 from __future__ import annotations
 
-import json
+import re
 import sys
 from argparse import Namespace
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from .. import _bridge, _core
-from .._bridge import tables
-from . import files, say
-from .cells import Cells
+from .._bridge import Array
+from . import inputs
+from .notices import counting_rows_from
+from .reading.stream import open_data
+
+_SIGNED_NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
 def run(options: Namespace) -> None:
-    (model, _), resources = _core.Model.load(options.model), _bridge.resources(options.jobs)
-    X = _libsvm(options, model) if files.kind(options.data) == "libsvm" else _table(options, model)
-    X = tables.read(pd.DataFrame(dict(X))) if isinstance(X, list) else X
-    if model.classes:
-        labels = [label if options.raw_labels else _as_text(label) for label in model.classes]
-        columns = {
-            "prediction": np.array(labels, dtype=object)[model.query("classes", X, None, None, resources)]
-        }
-    else:
-        values = model.query("values", X, None, None, resources)
-        columns = {"prediction": values.astype(int) if model.task == "novelty" else values}
-    if model.calibration:
-        columns["lower"], columns["upper"] = model.query("interval", X, None, None, resources).T
-    pd.DataFrame(columns).to_csv(sys.stdout, index=False, lineterminator="\n")
+    model, _ = _core.Model.load(options.model)
+    labels = [label if options.raw_labels else _guarded(label) for label in model.classes]
+    fields, header, first = pa.array(map(_field, labels), pa.string()), _header(model), 1
+    with open_data(options) as data:
+        for X, rows in inputs.batches(model, data, options):
+            with counting_rows_from(first):
+                lines = _lines(_predictions(model, X, fields, options)) if rows else b""
+            # The header waits for the first rows, so that a file that is refused at once gives no output.
+            sys.stdout.buffer.write(header)
+            sys.stdout.buffer.write(lines)
+            header, first = b"", first + rows
+    sys.stdout.buffer.flush()
 
 
-def _as_text(label: Any) -> Any:
+def _header(model: _core.Model) -> bytes:
+    outputs = len(model.epsilons)
+    names = [f"prediction_{k + 1}" for k in range(outputs)] if outputs > 1 else ["prediction"]
+    names += ["lower", "upper"] * (model.calibration is not None)
+    names += [f"quantile_{level:g}" for level in model.quantiles if not model.calibration]
+    names += [f"probability_{label}" for label in model.classes if model.has_probabilities]
+    return (",".join(map(_field, names)) + "\n").encode()
+
+
+def _predictions(model: _core.Model, X: Any, labels: pa.Array, options: Namespace) -> list[Any]:
+    """The columns that `_header` names."""
+
+    def query(what: Any) -> Array:
+        return model.query(what, X, None, None, _bridge.resources(options.jobs))
+
+    if model.task == "classification":
+        probabilities = query("probabilities") if model.has_probabilities else None
+        chosen = query("classes") if probabilities is None or model.counts else probabilities.argmax(axis=1)
+        return [labels.take(chosen), *(() if probabilities is None else probabilities.T)]
+    if model.calibration or len(model.epsilons) > 1:
+        return list(query("value_and_interval" if model.calibration else "responses").T)
+    return [query("values"), *(query("quantiles").T if model.quantiles else ())]
+
+
+def _lines(columns: Iterable[Any]) -> pa.Buffer:
+    """The columns as lines of CSV. Each float gets the fewest digits that read back as it."""
+    cells = [
+        pa.array(column).cast(pa.string()) if isinstance(column, np.ndarray) else column for column in columns
+    ]
+    lines = pc.binary_join_element_wise(pc.binary_join_element_wise(*cells, ","), "", "\n")
+    return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
+
+
+def _field(value: object) -> str:
+    text = str(value)
+    return text if re.fullmatch(r'[^,"\r\n]+', text) else '"' + text.replace('"', '""') + '"'
+
+
+def _guarded(label: Any) -> Any:
     """A label that a spreadsheet would run as a formula gets a leading apostrophe."""
     formula = isinstance(label, str) and label.startswith(("=", "+", "-", "@", "\t", "\r")) and len(label) > 1
-    return f"'{label}" if formula and np.isnan(pd.to_numeric(label, errors="coerce")) else label
-
-
-def _libsvm(options: Namespace, model: _core.Model) -> Any:
-    notes = model.notes
-    if model.column_names and notes.get("named", True):
-        raise ValueError("the model matches columns by name, and a LIBSVM file has no names")
-    X, first = files.read_libsvm(options)[0], notes.get("first_index", 1)
-    known = X[:, first : first + model.n_columns]
-    if known.nnz < X.nnz:
-        if "first_index" not in notes:
-            raise ValueError(
-                f"the model takes the feature indices 1 to {model.n_columns}, and the file has others"
-            )
-        say(f"ignored {X.nnz - known.nnz} values of features that the training file did not have")
-    known.resize(X.shape[0], model.n_columns)
-    return _bridge.matrix(known)
-
-
-def _table(options: Namespace, model: _core.Model) -> Any:
-    if not (model.encoder and model.notes.get("named", True)):
-        return _numeric_table(options, model)
-    encoder = json.loads(model.encoder.json())
-    steps = {encoder["columns"][spec["column"]]: spec for step in encoder["steps"] for spec in step.values()}
-    cells = Cells(files.read_table(options, steps)[list(steps)], options.decimal, model.notes.get("decimal"))
-    columns: list[tuple[str, Any]] = []
-    for name, step in steps.items():
-        known = [value for value, _ in step.get("categories", ())]
-        text = any(isinstance(value, str) for value in known) or known == [None]
-        column = cells.text(name) if text else cells.numbers(name)
-        if gaps := column.isna().sum():
-            say(f"{name!r} has {gaps} gaps, which are treated as in the fit")
-        if known and len(new := column[column.notna() & ~column.isin(known)]):
-            examples = files.listing(new.unique().tolist(), 5)
-            say(f"{name!r} has {len(new)} values that the fit did not see: {examples}")
-        columns.append((name, column.where(column.notna(), None).tolist() if text else column.to_numpy()))
-    return columns
-
-
-def _numeric_table(options: Namespace, model: _core.Model) -> Any:
-    """The table for a model that takes only numbers: by name if it has names, and else in order."""
-    named = None if model.encoder else model.column_names
-    table = files.read_table(options, named or ())
-    names = named or list(table.columns)
-    if len(names) != model.n_columns:
-        raise ValueError(
-            f"the model has no column names, so the file needs exactly its {model.n_columns} columns"
-        )
-    # A data frame without names is written with the header 0, 1, 2, …
-    counted = names == [str(j) for j in range(len(names))]
-    if not (named or counted or pd.to_numeric(pd.Series(names), errors="coerce").isna().any()):
-        raise ValueError(f"{options.data} starts with numbers: add a header row")
-    cells = Cells(table[names], options.decimal)
-    return _bridge.matrix(np.column_stack([cells.numbers(name) for name in names]))
+    return f"'{label}" if formula and not _SIGNED_NUMBER.fullmatch(label) else label
