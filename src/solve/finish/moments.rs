@@ -148,7 +148,7 @@ impl Moments {
         }
         let gap = relative_gap(objective, objective - excess, self.weight());
         let status = if gap <= TOLERANCE { Status::Optimal } else { Status::Stalled };
-        let history = vec![Progress { stage: Stage::InteriorPoint, iteration: 1, terms: ridge.len(), gap }];
+        let history = vec![Progress { stage: Stage::Newton, iteration: 1, terms: ridge.len(), gap }];
         Ok(Solution { theta, eps: 0.0, objective, gap, status, iterations: 1, history })
     }
 

@@ -109,9 +109,10 @@ impl Question for GatherQuery {
         let (mut net, gathered) = (vec![0.0; tile.rows()], &mut sums.gathered);
         let (mut loss, mut fresh, mut total, eps) = (0.0, 0.0, 0.0, smoothing.eps());
         for (i, &weight) in tile.weights.iter().enumerate().filter(|(_, weight)| **weight > 0.0) {
-            let (width, unit) = (rows.widths[i], self.margin + rows.spreads[i] + f64::MIN_POSITIVE);
-            let rate = width.recip();
             for (edge, &sign) in shape.signs().iter().enumerate() {
+                let (width, spread) =
+                    (rows.widths[edge * tile.rows() + i], rows.spreads[edge * tile.rows() + i]);
+                let (rate, unit) = (width.recip(), self.margin + spread + f64::MIN_POSITIVE);
                 let (number, slack) =
                     (2 * (tile.first + i as u64) + edge as u64, sign * rows.residuals[i] - eps);
                 let fraction = ramp(slack * rate);

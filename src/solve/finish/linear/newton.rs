@@ -28,10 +28,13 @@ const WIDEST: f64 = 4.0;
 const DENSITY: f64 = 0.3;
 /// Steps are damped by a multiple of the Gram matrix over the widest width: its start and its range.
 const FIRST_DAMPING: f64 = 0.2;
-const DAMPING_RANGE: (f64, f64) = (1e-2, 1e4);
+const DAMPING_RANGE: (f64, f64) = (1e-5, 1e4);
 /// A step stands unless its end gives back this share of its gain, plus this share of the breadth.
 const OVERSHOOT: f64 = 0.7;
 const HARMLESS: f64 = 0.01;
+/// A narrowing is undone if no more than this much of its step is good, or if the next is this long.
+const LEAST_OF_STEP: f64 = 0.1;
+const LOST: f64 = 1.0;
 /// The subproblem's tolerance, as a fraction of a penalty.
 const LASSO_TOLERANCE: f64 = 1e-3;
 const RIDGE: f64 = 1e-12;
@@ -75,36 +78,47 @@ impl<'a> Newton<'a> {
         let order = self.smoothing.theta.len();
         self.runtime.reserve::<f64>("the finish's Hessian", 4 * order, order)?;
         let mut factor = Factor::with_capacity(self.runtime, Lasso::capacity(order))?;
-        let mut step = vec![0.0; order];
+        // The last step, and the smoothing to return to if that step narrowed it too far.
+        let (mut step, mut wider) = (vec![0.0; order], None::<Smoothing>);
         if self.smoothing.probes.is_empty() {
             self.probe(&self.hessian(&[], DENSITY * WIDEST / self.smoothing.widest)?, &mut factor)?;
         }
         for _ in 0..MOST_STEPS {
             let query = NewtonQuery { smoothing: self.smoothing.clone(), step: step.clone() };
             let system = System::from(rows.ask(Query::Newton(query)).await);
-            certificate.offer_primal(self.runtime, Stage::InteriorPoint, &self.smoothing.theta, system.loss);
+            certificate.offer_primal(self.runtime, Stage::Newton, &self.smoothing.theta, system.loss);
             self.zone = system.zone;
             if self.runtime.out_of_time() {
                 break;
             }
-            if let Some(length) = self.overshoot(&system, &step) {
+            let overshoot = self.overshoot(&system, &step);
+            if let Some(length) = overshoot.filter(|length| *length > LEAST_OF_STEP || wider.is_none()) {
                 axpy(&mut self.smoothing.theta, length - 1.0, &step);
-                self.damping = (self.damping * 4.0).min(DAMPING_RANGE.1);
+                self.damping = (self.damping * 10.0).min(DAMPING_RANGE.1);
                 step.fill(0.0);
                 continue;
             }
             let hessian = self.hessian(&system.hessian, self.damping / self.smoothing.widest)?;
-            self.damping = (self.damping / 2.0).max(DAMPING_RANGE.0);
             step = self.step(&system, &hessian, &mut factor, 1.0, false)?;
             let length = (quadratic_form(&hessian, &step) / system.breadth.max(f64::MIN_POSITIVE)).sqrt();
-            let Next::Narrow { factor: narrowing, tied } =
-                self.schedule.next(self.smoothing.base, system.zone, length)
-            else {
-                axpy(&mut self.smoothing.theta, 1.0, &step);
+            if let Some(wider) = wider.take().filter(|_| overshoot.is_some() || length > LOST) {
+                // The narrower zone lost its sides.
+                self.smoothing = wider;
+                self.schedule.slow_down();
+                step.fill(0.0);
+                continue;
+            }
+            self.damping = (self.damping / 3.0).max(DAMPING_RANGE.0);
+            let mut stepped = self.smoothing.clone();
+            axpy(&mut stepped.theta, 1.0, &step);
+            let next = self.schedule.next(self.smoothing.base, system.zone, length);
+            let Next::Narrow { factor: narrowing, tied } = next else {
+                self.smoothing = stepped;
                 break;
             };
             if narrowing < 1.0 {
                 step = self.step(&system, &hessian, &mut factor, narrowing, tied)?;
+                wider = Some(stepped);
             }
             axpy(&mut self.smoothing.theta, 1.0, &step);
             if narrowing != 1.0 {
@@ -189,7 +203,7 @@ impl<'a> Newton<'a> {
                 let mut probe: Vec<f64> =
                     (0..order).map(|j| size.copysign(scramble(k * order + j) - 0.5)).collect();
                 factor.backward(&mut probe, 0);
-                self.smoothing.probes.extend(&probe[..order - 1]);
+                self.smoothing.probes.extend(probe);
             }
         }
         Ok(())

@@ -29,6 +29,9 @@ pub(super) struct Schedule {
     order: usize,
     pub depth: f64,
     finest: f64,
+    /// The base falls by no smaller a factor than this, which failures raise.
+    boldest: f64,
+    last: f64,
     /// The base and the zone at each change of the base.
     trail: Vec<(f64, f64)>,
 }
@@ -46,7 +49,7 @@ pub(super) enum Next {
 impl Schedule {
     /// `scale` is the residuals' size.
     pub(super) fn new(order: usize, scale: f64) -> Self {
-        Self { order, depth: FIRST_DEPTH, finest: FINEST * scale, trail: Vec::new() }
+        Self { order, depth: FIRST_DEPTH, finest: FINEST * scale, boldest: 0.0, last: 1.0, trail: Vec::new() }
     }
 
     /// The size of a zone that is ready to be gathered.
@@ -63,6 +66,11 @@ impl Schedule {
     pub(super) fn deepen(&mut self, base: f64) {
         self.depth *= 1.5;
         self.finest = (self.finest.min(base) / 8.0).max(2.0 * LEAST_BASE);
+    }
+
+    /// The last narrowing was too much.
+    pub(super) fn slow_down(&mut self) {
+        self.boldest = self.last.sqrt().min(TIED_NARROWING.1);
     }
 
     pub(super) fn next(&mut self, base: f64, zone: f64, length: f64) -> Next {
@@ -82,7 +90,10 @@ impl Schedule {
             let noise = (self.order as f64 / zone).sqrt().min(1.0);
             (BASE_PER_STEP * length).max(noise).clamp(NARROWING.0, NARROWING.1)
         };
+        let factor = factor.max(self.boldest);
+        self.boldest *= if factor < 1.0 { self.boldest.sqrt() } else { 1.0 };
         if factor != 1.0 {
+            self.last = factor;
             self.trail.push((base, zone));
         }
         Next::Narrow { factor: factor.max(LEAST_BASE / base), tied }

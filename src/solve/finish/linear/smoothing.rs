@@ -1,7 +1,7 @@
 //! Each side's multiplier as a function of θ, so that no row needs any state.
 //!
 //! Rounding side t's kink over a width h gives it the multiplier zₜ = wₜ · clip(½ + slackₜ / h, 0, 1).
-//! The sides within ±h/2 of their edge are the *zone*. A row's width is a common base plus its
+//! The sides within ±h/2 of their edge are the *zone*. A side's width is a common base plus its
 //! *spread*, which is in proportion to its leverage. So a column that covers few rows, such as a
 //! rare category or a sharp term, still has some of them in the zone.
 
@@ -45,7 +45,7 @@ pub(super) struct Smoothing {
     pub base: f64,
     /// No width is more than this.
     pub widest: f64,
-    /// Random vectors u for which Σ (Φᵢ·u)², times the row's weight, is its spread.
+    /// Random vectors u for which Σ (aₜ·u)², times the side's weight, is its spread.
     pub probes: Vec<f64>,
     /// Lighter rows count as this heavy, since the fit at them is no more certain.
     pub typical_weight: f64,
@@ -55,6 +55,7 @@ pub(super) struct Smoothing {
 pub(super) struct Smoothed {
     /// y − Φθ
     pub residuals: Vec<f64>,
+    /// For each side, with those of one edge together.
     pub spreads: Vec<f64>,
     pub widths: Vec<f64>,
     /// Φ·v for each other vector.
@@ -69,18 +70,30 @@ impl Smoothing {
     /// `others` are vectors like θ, to be multiplied in the same product.
     pub(super) fn apply(&self, tile: &Tile, others: &[f64]) -> Smoothed {
         let (rows, columns) = (tile.rows(), tile.columns());
-        let mut vectors = [&self.theta[..columns], &self.probes].concat();
-        let own = vectors.len() / columns * rows;
-        others.chunks(columns + 1).for_each(|other| vectors.extend(&other[..columns]));
-        let mut products = tile.times(&vectors);
-        let others = products.split_off(own);
+        let all = self
+            .theta
+            .chunks(columns + 1)
+            .chain(self.probes.chunks(columns + 1))
+            .chain(others.chunks(columns + 1));
+        let mut products =
+            tile.times(&all.flat_map(|vector| &vector[..columns]).copied().collect::<Vec<_>>());
+        let others = products.split_off((1 + self.probes.len() / (columns + 1)) * rows);
         let residuals =
             tile.target(self.shape.output).iter().zip(&products).map(|(y, fit)| y - fit).collect();
-        let mut spreads = vec![0.0; rows];
-        for probed in products[rows..].chunks_exact(rows) {
-            spreads.iter_mut().zip(probed).for_each(|(spread, probed)| *spread += probed * probed);
+        let mut spreads = vec![0.0; self.shape.signs().len() * rows];
+        for (spreads, sign) in spreads.chunks_exact_mut(rows).zip(self.shape.signs()) {
+            for (probed, probe) in products[rows..].chunks_exact(rows).zip(self.probes.chunks(columns + 1)) {
+                let widening = sign * self.shape.widening() * probe[columns];
+                spreads
+                    .iter_mut()
+                    .zip(probed)
+                    .for_each(|(spread, probed)| *spread += (probed + widening).powi(2));
+            }
+            spreads
+                .iter_mut()
+                .zip(&tile.weights)
+                .for_each(|(spread, w)| *spread *= w.max(self.typical_weight));
         }
-        spreads.iter_mut().zip(&tile.weights).for_each(|(spread, w)| *spread *= w.max(self.typical_weight));
         let widths = spreads.iter().map(|spread| (self.base + spread).min(self.widest)).collect();
         Smoothed { residuals, spreads, widths, others }
     }

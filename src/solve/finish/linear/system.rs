@@ -64,15 +64,17 @@ impl Question for NewtonQuery {
         let (mut curved, mut pulls) = (Vec::new(), Vec::new());
         let buckets = &mut sums.numbers[3 + TRIALS.len()..];
         for (i, &weight) in tile.weights.iter().enumerate().filter(|(_, weight)| **weight > 0.0) {
-            let (width, rate) = (rows.widths[i], rows.widths[i].recip());
-            for &sign in shape.signs() {
+            for (edge, &sign) in shape.signs().iter().enumerate() {
+                let (width, spread) =
+                    (rows.widths[edge * tile.rows() + i], rows.spreads[edge * tile.rows() + i]);
+                let rate = width.recip();
                 let (slack, fall) = (sign * rows.residuals[i] - eps, sign * rows.others[i] + eps_step);
                 let fraction = ramp(slack * rate);
                 loss += weight * shape.loss(slack);
                 net[i] += sign * weight * (fraction - shape.tilt);
                 total += weight * fraction;
                 let distance = 2.0 * slack.abs();
-                if distance >= smoothing.base + rows.spreads[i] + 2.0 * fall.abs() {
+                if distance >= smoothing.base + spread + 2.0 * fall.abs() {
                     continue;
                 }
                 for (bend, trial) in bends.iter_mut().zip(TRIALS) {
@@ -80,12 +82,12 @@ impl Question for NewtonQuery {
                 }
                 // Outside the zone, a row of very high leverage gets the curvature of the parabola
                 // that bounds its loss, which keeps the step from flinging it past its edge.
-                if distance < smoothing.base + rows.spreads[i] {
+                if distance < smoothing.base + spread {
                     let root = (weight / width.max(distance)).sqrt();
                     curved.push((i, sign * root));
                     pulls.push(if distance < width { root * slack } else { 0.0 });
                     (zone, breadth) = (zone + 1.0, breadth + weight * width);
-                    let hash = scramble((slack.to_bits() ^ rows.spreads[i].to_bits() >> 8) as usize);
+                    let hash = scramble((slack.to_bits() ^ spread.to_bits() >> 8) as usize);
                     buckets[(hash * buckets.len() as f64) as usize] = 1.0;
                 }
             }

@@ -43,6 +43,7 @@ impl Search<'_> {
         let (mut theta, mut edges, mut vertices) = (self.smoothing.theta.clone(), Vec::new(), Vec::new());
         let (mut most_sides, mut discount, mut excess, mut idle) = (self.first_sides, 0.0, 0.0, 0);
         let room = BLOCK_ENTRIES.min(runtime.memory_limit() / (COPIES * size_of::<f64>()));
+        let largest = self.first_sides.max(room / order);
         for round in 0..=MOST_ROUNDS {
             let (smoothing, radius, margin) = (self.smoothing.clone(), self.radius, self.margin);
             let query = GatherQuery { smoothing, radius, margin, vertices: vertices.clone(), most_sides };
@@ -56,7 +57,8 @@ impl Search<'_> {
                 return Ok(true);
             }
             let wild = objective > best && misplaced > most_sides as f64;
-            if round == MOST_ROUNDS || wild && round > 1 {
+            let full = misplaced == 0.0 && gathered.sides.len() >= largest;
+            if round == MOST_ROUNDS || round > 1 && (wild || full) {
                 break;
             }
             if wild {
@@ -72,7 +74,7 @@ impl Search<'_> {
                 };
                 idle += 1;
             }
-            most_sides = (GROWTH * gathered.sides.len() + order).min(self.first_sides.max(room / order));
+            most_sides = (GROWTH * gathered.sides.len() + order).min(largest);
             let block = self.block(&gathered, discount)?;
             let mut seated: Vec<usize> =
                 edges.iter().filter_map(|id| block.sides.iter().position(|side| side == id)).collect();

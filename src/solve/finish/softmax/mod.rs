@@ -73,7 +73,7 @@ pub(crate) fn softmax(
         let gap = relative_gap(point.objective, bound, point.weight);
         runtime.report(
             &mut history,
-            Progress { stage: Stage::InteriorPoint, iteration: iterations, terms: columns, gap },
+            Progress { stage: Stage::Newton, iteration: iterations, terms: columns, gap },
         );
         let ends = [
             (gap <= tol, Status::Optimal),
