@@ -78,6 +78,9 @@ class _Columns:
         first, gaps = 1, Counter[str]()
         for batch in source.batches(self.used):
             cells = self._typed(dict(zip(self.used, batch.columns, strict=True)), decimal, first)
+            if first == 1 and decimal.is_point:
+                numbers = {name for name, column in cells.items() if isinstance(column, np.ndarray)}
+                source.types |= {j: pa.float64() for j, name in enumerate(source.names) if name in numbers}
             gaps += {name: _gaps(column) for name, column in cells.items()}
             yield self._for_core(cells, len(batch), first), len(batch)
             first += len(batch)

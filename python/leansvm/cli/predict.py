@@ -6,6 +6,9 @@ import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -24,15 +27,31 @@ _SIGNED_NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 def run(options: Namespace) -> None:
     model, _ = _core.Model.load(options.model)
     labels = [label if options.raw_labels else _guarded(label) for label in model.classes]
-    fields, header, first = pa.array(map(_field, labels), pa.string()), _header(model), 1
-    with open_data(options) as data:
-        for X, rows in inputs.batches(model, data, options):
-            with counting_rows_from(first):
-                lines = _lines(_predictions(model, X, fields, options)) if rows else b""
-            # The header waits for the first rows, so that a file that is refused at once gives no output.
-            sys.stdout.buffer.write(header)
-            sys.stdout.buffer.write(lines)
-            header, first = b"", first + rows
+    fields = pa.array(map(_field, labels), pa.string())
+
+    def write(X: Any, first: int, rows: int) -> None:
+        with counting_rows_from(first):
+            lines = _lines(_predictions(model, X, fields, options)) if rows else b""
+        # The header waits for the first rows, so that a file that is refused at once gives no output.
+        sys.stdout.buffer.write(header.pop() if header else b"")
+        sys.stdout.buffer.write(lines)
+
+    # One batch is predicted and written while the next is read.
+    header, stop, written, first = [_header(model)], Event(), None, 1
+    with open_data(options) as data, _bridge.cancelled_by(stop), ThreadPoolExecutor(1) as writer:
+        try:
+            for X, rows in inputs.batches(model, data, options):
+                if written:
+                    written.result()
+                written = writer.submit(copy_context().run, write, X, first, rows)
+                first += rows
+                if options.jobs == 1:
+                    written.result()
+            if written:
+                written.result()
+        except KeyboardInterrupt:
+            stop.set()
+            raise
     sys.stdout.buffer.flush()
 
 

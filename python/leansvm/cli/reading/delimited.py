@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import chain, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -21,29 +22,41 @@ from .layout import NUMBER, WHITE_SPACE, Layout
 from .numerals import GAPS, NUMERIC_GAPS
 from .stream import Text
 
+_PLAIN_GAPS = [*GAPS, *map(str.upper, GAPS)]
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|average|mean", re.IGNORECASE)
 
 
-def batches(text: Text, layout: Layout) -> Iterator[pa.Table]:
-    """The rows, in at least one batch. The columns are named by their place."""
+def batches(text: Text, layout: Layout, types: Mapping[int, pa.DataType]) -> Iterator[pa.Table]:
+    """The rows, in at least one batch. The columns are named by their place.
+
+    Between batches the caller may add to `types`. A column then has that type where its cells allow.
+    """
     parser = _Parser(text.name, layout)
-    tables = map(parser.parse, text.pieces(layout.skip))
-    # One batch is held back, since the last rows are checked before they are used.
-    held = next(tables)
-    _refuse_units(held)
-    for table in tables:
-        if _filled_rows(table):
-            yield held
-            held = table
-        else:
-            held = pa.concat_tables([held, table])
-    rows = _filled_rows(held)
-    _refuse_total(held[:rows])
-    if rows < len(held):
-        say(f"left out {count(len(held) - rows, 'empty row')} below the table")
+    pieces = pairwise(chain(_without_empty_end(text.pieces(layout.skip), layout), [None]))
+    for number, (piece, following) in enumerate(pieces):
+        table = parser.parse(piece or "", types if number and following else {})
+        if not number:
+            _refuse_units(table)
+        if not following and (number or len(table) > 2):
+            _refuse_total(table)
+        yield table
     if parser.short:
         say(f"took the missing last fields of {count(parser.short, 'short row')} as gaps")
-    yield held[:rows]
+
+
+def _without_empty_end(pieces: Iterable[str], layout: Layout) -> Iterator[str]:
+    """At least one piece, without the rows of bare separators that a spreadsheet leaves below a table."""
+    held, none = "", True
+    for piece in pieces:
+        if end := len(piece.rstrip(layout.separator + " \t\n")):
+            end = piece.index("\n", end) + 1
+            yield held + piece[:end]
+            held, none = "", False
+        held += piece[end:]
+    if none:
+        yield ""
+    if rows := sum(bool(line.strip(" ")) or len(layout.names) == 1 for line in held.split("\n")[:-1]):
+        say(f"left out {count(rows, 'empty row')} below the table")
 
 
 class _Parser:
@@ -51,10 +64,10 @@ class _Parser:
         self._file, self._layout, self._line, self.short = file, layout, layout.skip, 0
         self._schema = pa.schema([(str(j), pa.string()) for j in range(len(layout.names))])
 
-    def parse(self, piece: str) -> pa.Table:
+    def parse(self, piece: str, types: Mapping[int, pa.DataType]) -> pa.Table:
         data = piece.encode()
         lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
-        table = self._regular(data)
+        table = self._regular(data, types)
         if table is None or len(table) != lines:
             rows = list(self._rows([line + "\n" for line in piece.split("\n")[:-1]]))
             columns = list(zip(*rows, strict=True)) or [()] * len(self._schema)
@@ -62,20 +75,21 @@ class _Parser:
         self._line += lines
         return table
 
-    def _regular(self, data: bytes) -> pa.Table | None:
+    def _regular(self, data: bytes, types: Mapping[int, pa.DataType]) -> pa.Table | None:
         separator = self._layout.separator
         # Arrow knows no runs of spaces, no comments, and no space before a quotation mark.
         spaced = b'"' in data and f'{separator} "'.encode() in data
         if separator == WHITE_SPACE or not separator.isascii() or self._layout.comment or spaced:
             return None
+        typed = {name: types.get(j, pa.string()) for j, name in enumerate(self._schema.names)}
         with suppress(pa.ArrowInvalid):
             return pa.csv.read_csv(
                 pa.BufferReader(data),
                 pa.csv.ReadOptions(column_names=self._schema.names, block_size=len(data) + 1),
                 pa.csv.ParseOptions(delimiter=separator),
-                pa.csv.ConvertOptions(column_types=self._schema, check_utf8=False),
+                pa.csv.ConvertOptions(column_types=typed, null_values=_PLAIN_GAPS, check_utf8=False),
             )
-        return None
+        return self._regular(data, {}) if types else None
 
     def _rows(self, lines: list[str]) -> Iterator[list[str]]:
         width, comment, end = len(self._schema), self._layout.comment, 0
@@ -123,14 +137,6 @@ def _row(table: pa.Table, place: int) -> list[str]:
     return [column[place].as_py().strip() for column in table.columns]
 
 
-def _filled_rows(table: pa.Table) -> int:
-    """The number of rows, without the empty ones at the end."""
-    if not len(table) or any(column[-1].as_py().strip() for column in table.itercolumns()):
-        return len(table)
-    filled = sum(pc.utf8_length(pc.utf8_trim_whitespace(column)).to_numpy() for column in table.columns)
-    return int(np.max(np.flatnonzero(filled), initial=-1)) + 1
-
-
 def _refuse_units(table: pa.Table) -> None:
     """A second row of the header would pass for data in the columns that the model reads."""
     if len(table) < 3 or any(map(NUMBER.fullmatch, first := _row(table, 0))):
@@ -145,10 +151,10 @@ def _refuse_units(table: pa.Table) -> None:
 
 def _refuse_total(table: pa.Table) -> None:
     """A spreadsheet's last row is often a summary, which would pass for data."""
-    for column in table.itercolumns() if len(table) else ():
+    for column in table.itercolumns():
         if cell := column[-1].as_py().strip():
             cells = pc.utf8_trim_whitespace(column)
-            if _TOTAL.fullmatch(cell) and len(table) > 2 and pc.sum(pc.equal(cells, cell)).as_py() == 1:
+            if _TOTAL.fullmatch(cell) and pc.sum(pc.equal(cells, cell)).as_py() == 1:
                 raise ValueError(
                     f"the last row, marked {cell!r}, looks like a summary and not like data: remove it"
                 )

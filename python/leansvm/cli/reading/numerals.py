@@ -151,6 +151,12 @@ class DecimalMark:
         # Semicolons come from the countries that write 1.500 for fifteen hundred.
         self._suspect = ".," if separator == ";" or usual == "," else ","
 
+    @property
+    def is_point(self) -> bool:
+        """Whether a number such as 1.500 is known to have a decimal point."""
+        known = self._given or next(iter(self._seen), None)
+        return known == "." if known else "." not in self._suspect
+
     def find(self, columns: list[Numerals]) -> str:
         if self._given:
             return self._given

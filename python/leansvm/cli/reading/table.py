@@ -30,6 +30,8 @@ class Reader:
     separator: str | None = None
     #: The columns that the file declares to be categories.
     nominal: list[str] = field(default_factory=list)
+    #: Types that later batches of a text file may have, by the column's place. It saves converting them.
+    types: dict[int, pa.DataType] = field(default_factory=dict)
 
     @property
     def columns(self) -> list[str]:
@@ -67,7 +69,9 @@ def reader(data: Text | Parquet, options: Namespace, expected: Collection[str]) 
     if isinstance(data, Parquet):
         return _parquet(data)
     found, nominal = arff.find(data) if arff.recognises(data) else (layout.find(data, options, expected), [])
-    return Reader(data.name, found.names, delimited.batches(data, found), found.separator, nominal)
+    types: dict[int, pa.DataType] = {}
+    rows = delimited.batches(data, found, types)
+    return Reader(data.name, found.names, rows, found.separator, nominal, types)
 
 
 def _parquet(data: Parquet) -> Reader:
