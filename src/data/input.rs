@@ -2,7 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use ndarray::{Array2, ArrayBase, ArrayView2, Ix2, ViewRepr};
+use ndarray::{Array2, ArrayBase, ArrayView2, Axis, Ix2, ViewRepr};
 use rustc_hash::{FxHashMap, FxHasher};
 use serde::{Deserialize, Serialize};
 
@@ -107,7 +107,17 @@ input_from! {
     },
 }
 
-impl Input<'_> {
+/// The norm of a row whose values are finite, and whose squares are too.
+pub(crate) fn checked_norm(name: &str, row: &[f64]) -> Result<f64> {
+    let square = dot(row, row);
+    if square.is_nan() || square > 1e300 {
+        require_finite(name, row.iter().copied())?;
+        return Err(invalid(name, "has values beyond 1e150, whose squares overflow: scale it"));
+    }
+    Ok(square.sqrt())
+}
+
+impl<'a> Input<'a> {
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.shape().0
@@ -136,17 +146,26 @@ impl Input<'_> {
         if self.columns() == 0 {
             return Err(invalid(name, "has no features"));
         }
-        let (mut row, mut largest) = (Vec::new(), 0.0f64);
+        let (mut scratch, mut largest) = (Vec::new(), 0.0f64);
         for i in rows {
-            self.stored(i, &mut row);
-            let norm = dot(&row, &row);
-            if norm.is_nan() || norm > 1e300 {
-                require_finite(name, row)?;
-                return Err(invalid(name, "has values beyond 1e150, whose squares overflow: scale it"));
-            }
-            largest = largest.max(norm);
+            largest = largest.max(checked_norm(name, self.stored_in_place(i, &mut scratch))?);
         }
-        Ok(largest.sqrt())
+        Ok(largest)
+    }
+
+    /// [`Self::stored`], without a copy if the values lie together as f64.
+    #[inline]
+    pub(crate) fn stored_in_place<'s>(self, i: usize, scratch: &'s mut Vec<f64>) -> &'s [f64]
+    where
+        'a: 's,
+    {
+        if let Self::Dense(x) = self
+            && let Some(row) = x.index_axis_move(Axis(0), i).to_slice()
+        {
+            return row;
+        }
+        self.stored(i, scratch);
+        scratch
     }
 
     /// Replaces `out` by the stored values of row `i`: all of a dense row, the non-zeros of a sparse one.

@@ -8,6 +8,7 @@ mod table;
 pub(crate) mod tensor;
 
 pub use csr::Csr;
+pub(crate) use input::checked_norm;
 pub use input::{Callable, Input, Points};
 pub use label::{ClassWeight, Label, Labels};
 pub use table::{Category, Dictionary, Table, Values};

@@ -20,6 +20,8 @@ use crate::solve::qp::{self, Settings};
 
 /// A pair of more rows than this can keep every thread busy on its own.
 const LARGE_PAIR: usize = 4096;
+/// So many pairs keep every thread busy, whatever their size.
+const MANY_PAIRS: usize = 24;
 
 #[derive(Clone, Copy)]
 enum Margin {
@@ -66,6 +68,8 @@ struct Boundary {
     gap: f64,
     objective: f64,
     iterations: usize,
+    /// The rows that it was fitted on, which a time limit can make fewer than the pair's.
+    rows_used: usize,
     history: Vec<Progress>,
 }
 
@@ -82,6 +86,7 @@ impl Boundary {
             gap: 0.0,
             objective: 0.0,
             iterations: 0,
+            rows_used: 0,
             history,
         }
     }
@@ -125,30 +130,36 @@ fn fit(
         check_feasible(nu, &labels.classes, &members, &weights)?;
     }
 
-    let source = training.symmetric_source()?;
+    let size = 2 * training.rows.len() / classes;
+    let source = training.symmetric_source(size)?;
     let mut boundaries: Vec<Boundary> =
         (0..classes * (classes - 1) / 2).map(|_| Boundary::constant(0.0)).collect();
-    let size = 2 * training.rows.len() / classes;
-    let by_pair =
-        !source.is_callable() && (size < LARGE_PAIR || boundaries.len() >= 4 * runtime.workers.size);
+    let by_pair = !source.is_callable() && (size < LARGE_PAIR || boundaries.len() >= MANY_PAIRS);
     let nanoseconds = if by_pair { boundaries.len() as f64 * (20_000.0 + 500.0 * size as f64) } else { 0.0 };
-    runtime.each(pairs(classes).zip(&mut boundaries), nanoseconds, |((i, j), boundary)| {
+    let solve = |(i, j): (usize, usize), boundary: &mut Boundary, settings: &Settings| {
         if members[i].is_empty() || members[j].is_empty() {
             *boundary =
                 Boundary::constant(f64::from(members[j].is_empty()) - f64::from(members[i].is_empty()));
+            return Ok(());
+        }
+        let points = members[i].len() + members[j].len();
+        if boundary.rows_used == points || (boundary.rows_used > 0 && runtime.out_of_time()) {
             return Ok(());
         }
         let mut points = [&members[i][..], &members[j]].concat();
         points.sort();
         let signs: Vec<f64> =
             points.iter().map(|&row| if labels.index[row] == i { 1.0 } else { -1.0 }).collect();
-        *boundary = separate(
+        let found = separate(
             runtime,
             &Sample { source: &source, weights: gather(&weights, &points), points },
             &signs,
             margin,
             settings,
         )?;
+        if found.rows_used > boundary.rows_used {
+            *boundary = found;
+        }
         match (margin, boundary.status) {
             (Margin::Nearest(..), Status::HullsMeet) => Err(Error::NotSeparable {
                 first: labels.classes[i].to_string(),
@@ -156,7 +167,13 @@ fn fit(
             }),
             _ => Ok(()),
         }
-    })?;
+    };
+    // Under a time limit the pairs advance together, so that the last one has a model too.
+    let largest = 2 * members.iter().map(Vec::len).max().unwrap_or(0);
+    for most_points in qp::stages(if runtime.has_time_limit() && classes > 2 { largest } else { 0 }) {
+        let (tasks, settings) = (pairs(classes).zip(&mut boundaries), Settings { most_points, ..*settings });
+        runtime.each(tasks, nanoseconds, |(pair, boundary)| solve(pair, boundary, &settings))?;
+    }
     let mut model = assemble(&training, labels, boundaries, settings.tol)?;
     model.report.class_weight = factors;
     model.report.hulls.retain(|_| matches!(margin, Margin::Nearest(..)));
@@ -204,7 +221,7 @@ fn separate(
         _ => ((first + second) / 2.0, if first != second { 2.0 / (first - second).abs() } else { 1.0 }),
     };
     let (places, coefficients) = nonzero(solution.coefficients.iter().map(|a| a * scale));
-    let qp::Solution { status, gap, objective, iterations, history, .. } = solution;
+    let qp::Solution { status, gap, objective, iterations, points_used: rows_used, history, .. } = solution;
     Ok(Boundary {
         rows: gather(&sample.points, &places),
         coefficients,
@@ -214,6 +231,7 @@ fn separate(
         gap,
         objective,
         iterations,
+        rows_used,
         history,
     })
 }

@@ -5,6 +5,9 @@ use crate::kernel::Source;
 use crate::linalg::{scramble, smallest};
 use crate::solve::qp::{Problem, Unit, Variable};
 
+/// Under a kernel with large entries, a one-class unit is this fraction of them: 1 is out of reach.
+const LARGE_KERNEL_UNIT: f64 = 1e-4;
+
 /// The rows of one problem.
 pub(super) struct Sample<'a> {
     pub source: &'a Source<'a>,
@@ -19,18 +22,11 @@ fn signed(sign: f64, size: f64, linear: f64, group: usize) -> Variable {
 }
 
 /// Puts variables of `group` on their outer bound, in the order of `key`, until they sum to `mass`.
-fn fill(variables: &mut [Variable], group: usize, mut mass: f64, key: impl Fn(usize) -> f64) {
+fn fill(variables: &mut [Variable], group: usize, mass: f64, key: impl Fn(usize) -> f64) {
     let members = (0..variables.len()).filter(|&k| variables[k].group == group);
-    let crumb = 1e-14 * mass;
-    for k in smallest(members.map(|k| (key(k), k)), usize::MAX) {
-        let Variable { lower, upper, .. } = variables[k];
-        let size = if mass >= upper - lower - crumb { upper - lower } else { mass };
-        variables[k].value = if upper > 0.0 { size } else { -size };
-        mass -= size;
-        if mass <= crumb {
-            return;
-        }
-    }
+    let order = smallest(members.map(|k| (key(k), k)), usize::MAX);
+    let sign = if variables[order[0]].upper > 0.0 { 1.0 } else { -1.0 };
+    Variable::fill(variables, &order, sign * mass);
 }
 
 impl<'a> Sample<'a> {
@@ -41,7 +37,7 @@ impl<'a> Sample<'a> {
             variables,
             ridge: Vec::new(),
             unit,
-            geometric: false,
+            gives_distance: false,
         }
     }
 
@@ -77,7 +73,7 @@ impl<'a> Sample<'a> {
         } else {
             Vec::new()
         };
-        Problem { ridge, geometric: true, ..self.problem(variables, Unit::Margin) }
+        Problem { ridge, gives_distance: true, ..self.problem(variables, Unit::Margin) }
     }
 
     /// A multiple of [`Self::nearest_points`] at finite C: minimise ½aᵀ(K + R)a − Σ|a|, with Σa = 0.
@@ -85,7 +81,7 @@ impl<'a> Sample<'a> {
     pub(super) fn squared_hinge(&self, signs: &[f64], c: f64) -> Problem<'a> {
         Problem {
             ridge: self.nearest_points(signs, c).ridge,
-            geometric: true,
+            gives_distance: true,
             ..self.svc(signs, f64::INFINITY)
         }
     }
@@ -125,7 +121,9 @@ impl<'a> Sample<'a> {
         let pull = (self.total() / self.weights.len() as f64).min(nu * self.total());
         self.problem(
             variables,
-            Unit::Fixed((pull * diagonal.min((1e-4 * diagonal).max(1.0))).max(f64::MIN_POSITIVE)),
+            Unit::Fixed(
+                (pull * diagonal.min((LARGE_KERNEL_UNIT * diagonal).max(1.0))).max(f64::MIN_POSITIVE),
+            ),
         )
     }
 }

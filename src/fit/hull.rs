@@ -2,7 +2,8 @@
 //!
 //! For any points x* and y* of the hulls, with v = x* − y* and the gains p = p_X + p_Y of the best
 //! vertices: ‖v‖ is an upper bound, (‖v‖² − p)/‖v‖ a lower bound, and v is within √(2p) of the
-//! shortest such vector (the dissertation's Lemma 3.3).
+//! shortest such vector (Lemma 3.3 of McWhorter's *Fundamental Issues in Support Vector
+//! Machines*, 2014).
 
 use serde::{Deserialize, Serialize};
 
@@ -21,10 +22,10 @@ use crate::solve::qp::{self, Settings, Solution};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum HullSolver {
-    /// The block solver of the other quadratic models.
+    /// The decomposition method of the other quadratic models.
     #[default]
     Auto,
-    /// The dissertation's iteration, which converges much more slowly.
+    /// Kallman's iteration, from McWhorter (2014), which converges much more slowly.
     Kallman,
 }
 
@@ -112,7 +113,7 @@ impl HullDistance {
         let options = FitOptions { context: context.clone(), ..FitOptions::default() };
         let training = Training::new(Estimator::NearestPointSvc(params), x, &options)?;
         let sample = Sample {
-            source: &training.symmetric_source()?,
+            source: &training.symmetric_source(x.rows())?,
             points: training.rows.clone(),
             weights: training.weights.clone(),
         };
@@ -158,32 +159,40 @@ pub(super) fn nearest(
     if mass == 0.0 {
         // Stopped before the first step, so there are no points yet: take one vertex of each hull.
         let first = Settings { max_iter: Some(0), ..*settings };
-        let (start, bounds) = nearest(runtime, sample, signs, c, HullSolver::Kallman, &first)?;
-        return Ok((
-            Solution {
-                status: if start.status == Status::Optimal { start.status } else { solution.status },
-                ..start
-            },
-            bounds,
-        ));
+        let vertices = qp::kallman::solve(runtime, &sample.nearest_points(signs, c), &first)?;
+        let meet = vertices.status == Status::HullsMeet;
+        solution = Solution { status: if meet { vertices.status } else { solution.status }, ..vertices };
+    } else {
+        solution.coefficients.iter_mut().chain(&mut solution.outputs).for_each(|value| *value /= mass);
     }
-    solution.coefficients.iter_mut().chain(&mut solution.fit).for_each(|value| *value /= mass);
+    let bounds = measure(&mut solution, signs);
+    solution.status = match solution.status {
+        Status::HullsMeet => Status::HullsMeet,
+        _ if solution.gap <= settings.tol => Status::Optimal,
+        Status::Optimal => Status::Stalled,
+        missed => missed,
+    };
+    Ok((solution, bounds))
+}
+
+/// The bounds at a solution's two points. Its levels, objective and gap become theirs too.
+fn measure(solution: &mut Solution, signs: &[f64]) -> HullBounds {
     let class = |sign: f64| {
-        solution
-            .coefficients
-            .iter()
-            .zip(&solution.fit)
-            .zip(signs)
-            .filter(move |(_, own)| **own == sign)
-            .map(|(pair, _)| pair)
+        let points = solution.coefficients.iter().zip(&solution.outputs).zip(signs);
+        points.filter(move |(_, own)| **own == sign).map(|(pair, _)| pair)
     };
     let [first, second] =
-        [1.0, -1.0].map(|sign| class(sign).map(|(_, fit)| sign * fit).fold(f64::INFINITY, f64::min));
-    solution.levels = [1.0, -1.0].map(|sign| class(sign).map(|(a, fit)| a.abs() * fit).sum());
-    let squared = dot(&solution.coefficients, &solution.fit).max(0.0);
-    let (distance, gains) = (squared.sqrt(), (squared - first - second).max(0.0));
-    let apart = solution.status != Status::HullsMeet && squared > gains;
+        [1.0, -1.0].map(|sign| class(sign).map(|(_, output)| sign * output).fold(f64::INFINITY, f64::min));
+    solution.levels = [1.0, -1.0].map(|sign| class(sign).map(|(a, output)| a.abs() * output).sum());
+    let squared = dot(&solution.coefficients, &solution.outputs).max(0.0);
+    let gains = if solution.gap.is_finite() { (squared - first - second).max(0.0) } else { f64::INFINITY };
+    let (distance, apart) = (squared.sqrt(), solution.status != Status::HullsMeet && squared > gains);
     let lower_bound = if apart { distance * (1.0 - gains / squared) } else { 0.0 };
     (solution.objective, solution.gap) = (squared / 2.0, gains / squared.max(f64::MIN_POSITIVE));
-    Ok((solution, HullBounds { distance, lower_bound, error_bound: (2.0 * gains).sqrt() }))
+    // The shortest vector is a projection of 0, so it is never further from v than 0 is.
+    HullBounds {
+        distance,
+        lower_bound,
+        error_bound: if gains.is_finite() { (2.0 * gains).sqrt() } else { distance },
+    }
 }

@@ -9,11 +9,18 @@ use crate::data::Input;
 use crate::kernel::Source;
 use crate::linalg::{dot, gather, nonzero, spread};
 use crate::predictor::{FittedTube, Output};
+use crate::runtime::Status;
 use crate::runtime::error::{Result, require_fraction, require_non_negative};
 use crate::solve::qp::{self, Solution};
 
 /// The rejection threshold is lowered by this fraction, so that rounding rejects no row on it.
 const THRESHOLD_SLACK: f64 = 1e-11;
+/// A decision value's rounding error, as a fraction of K[i, i] times the coefficients' norm.
+const DECISION_ROUNDING: f64 = 1e-14;
+/// The standard deviation of normal targets, in median distances from their median.
+const DEVIATION: f64 = 1.5;
+/// Large targets tighten the tolerance down to this. libsvm's f32 kernel values allow no more.
+const TIGHTEST_TOL: f64 = 1e-8;
 
 impl Regressor for Svr {
     fn fit_with<'a>(
@@ -26,9 +33,10 @@ impl Regressor for Svr {
         check_cost(self.c)?;
         require_non_negative("epsilon", self.epsilon)?;
         let training = Training::new(Estimator::Svr(self.clone()), x.into(), options)?;
-        let (source, targets) = (training.symmetric_source()?, Targets::new(&training, y.into(), self.c)?);
+        let (source, targets) =
+            (training.symmetric_source(training.rows.len())?, Targets::new(&training, y.into(), self.c)?);
         let problem = sample(&training, &source).svr(&targets.centred, self.c, self.epsilon, targets.unit);
-        let solution = qp::solve(&training.runtime, &problem, &settings)?;
+        let solution = targets.solve(&training, &problem, &settings)?;
         let intercept = targets.shift - solution.levels[0];
         let output = Output::value(Some(FittedTube::constant(self.epsilon)), None);
         let mut model = assemble(&training, solution, intercept, output, self.tol)?;
@@ -48,9 +56,10 @@ impl Regressor for NuSvr {
         check_cost(self.c)?;
         require_fraction("nu", self.nu)?;
         let training = Training::new(Estimator::NuSvr(self.clone()), x.into(), options)?;
-        let (source, targets) = (training.symmetric_source()?, Targets::new(&training, y.into(), self.c)?);
+        let (source, targets) =
+            (training.symmetric_source(training.rows.len())?, Targets::new(&training, y.into(), self.c)?);
         let problem = sample(&training, &source).nu_svr(&targets.centred, self.c, self.nu, targets.unit);
-        let solution = qp::solve(&training.runtime, &problem, &settings)?;
+        let solution = targets.solve(&training, &problem, &settings)?;
         let [upper, lower] = solution.levels;
         let output = Output::value(Some(FittedTube::constant(((lower - upper) / 2.0).max(0.0))), None);
         assemble(&training, solution, targets.shift - (upper + lower) / 2.0, output, self.tol)
@@ -68,7 +77,7 @@ impl OneClassSvm {
         let settings = qp_settings(self.tol, self.max_iter, self.shrinking, self.cache_size)?;
         require_fraction("nu", self.nu)?;
         let training = Training::new(Estimator::OneClassSvm(self.clone()), x.into(), options)?;
-        let source = training.symmetric_source()?;
+        let source = training.symmetric_source(training.rows.len())?;
         let (sample, diagonal) =
             (sample(&training, &source), source.diagonal(&training.runtime, &training.rows)?);
         let diagonal = diagonal.iter().map(|entry| entry.abs()).sum::<f64>() / diagonal.len() as f64;
@@ -76,7 +85,7 @@ impl OneClassSvm {
         // Below this only rows on their bound remain, and those weigh at most νW.
         let threshold = solution.least_rising[0].min(solution.levels[0]);
         let rounding = THRESHOLD_SLACK * threshold.abs()
-            + 1e-14 * diagonal * dot(&solution.coefficients, &solution.coefficients).sqrt();
+            + DECISION_ROUNDING * diagonal * dot(&solution.coefficients, &solution.coefficients).sqrt();
         assemble(&training, solution, rounding - threshold, Output::Inlier, self.tol)
     }
 }
@@ -93,10 +102,20 @@ impl Targets {
         let (y, weights) =
             (gather(&training.targets(y)?, &training.rows), gather(&training.weights, &training.rows));
         let (shift, typical) = spread(&y, &weights);
-        // 1.5 median distances are a standard deviation. With a small C the fit varies less than y.
-        let reach = c * weights.iter().sum::<f64>() / weights.len() as f64;
-        let unit = if typical > 0.0 { (1.5 * typical).min(reach) } else { reach };
+        // With a small C the fit varies less than y.
+        let pull = c * weights.iter().sum::<f64>() / weights.len() as f64;
+        let unit = if typical > 0.0 { (DEVIATION * typical).min(pull) } else { pull };
         Ok(Self { centred: y.iter().map(|y| y - shift).collect(), shift, unit })
+    }
+
+    /// Solves to `tol` relative to the unit and, as libsvm does, in the targets' own units too.
+    fn solve(&self, training: &Training, problem: &qp::Problem, settings: &qp::Settings) -> Result<Solution> {
+        let tol = (settings.tol / self.unit).max(TIGHTEST_TOL).min(settings.tol);
+        let mut solution = qp::solve(&training.runtime, problem, &qp::Settings { tol, ..*settings })?;
+        if solution.gap <= settings.tol {
+            solution.status = Status::Optimal;
+        }
+        Ok(solution)
     }
 }
 

@@ -5,8 +5,7 @@ use ndarray::{Array2, ArrayView1, ArrayView2};
 use super::{Estimator, Model};
 use crate::data::Input;
 use crate::data::Labels;
-use crate::kernel::{Function, Source};
-use crate::linalg::spread_sample;
+use crate::kernel::{Asymmetry, Function, KernelKind, Source, inspect_matrix, try_callable};
 use crate::predictor::Expansion;
 use crate::runtime::error::{Result, invalid, require, require_finite, require_positive, require_rows};
 use crate::runtime::{Context, Runtime};
@@ -72,6 +71,7 @@ pub(super) struct Training<'a> {
     pub rows: Vec<usize>,
     gamma: f64,
     function: Function,
+    asymmetry: Option<Asymmetry>,
 }
 
 impl<'a> Training<'a> {
@@ -81,7 +81,10 @@ impl<'a> Training<'a> {
             return Err(invalid("X", "has no rows"));
         }
         runtime.reserve::<f64>("the fit's vectors", x.rows(), 48)?;
-        let norm = x.validate("X")?;
+        let (norm, asymmetry) = match estimator.kernel().kind {
+            KernelKind::Precomputed => inspect_matrix(&runtime, x)?,
+            _ => (x.validate("X")?, None),
+        };
         let weights = options.weights.map_or_else(|| vec![1.0; x.rows()], |weights| weights.to_vec());
         check_values("sample_weight", &weights, x.rows())?;
         if let Some(negative) = weights.iter().find(|weight| **weight < 0.0) {
@@ -94,7 +97,12 @@ impl<'a> Training<'a> {
         let (gamma, function) = estimator.kernel().resolve(x, &weights)?;
         let function = if estimator.is_balanced() { function.balanced() } else { function };
         let source = Source::square(&runtime, function, x, norm)?;
-        Ok(Self { runtime, estimator, x, source, weights, rows, gamma, function })
+        let training = Self { runtime, estimator, x, source, weights, rows, gamma, function, asymmetry };
+        // The quadratic models try a callable later, once their own checks have passed.
+        if matches!(training.estimator, Estimator::NuLpr(_) | Estimator::Lpr(_) | Estimator::QuantileLpr(_)) {
+            training.try_callable()?;
+        }
+        Ok(training)
     }
 
     pub(super) fn targets(&self, y: ArrayView1<f64>) -> Result<Vec<f64>> {
@@ -107,22 +115,17 @@ impl<'a> Training<'a> {
         self.function != Function::Given
     }
 
-    /// The source for a quadratic programme, whose K must be symmetric. A stored matrix is read
-    /// by rows.
-    pub(super) fn symmetric_source(&self) -> Result<Source<'a>> {
-        if !self.has_features() {
-            let sample = spread_sample(self.x.rows(), 48, 0);
-            let block = self.source.matrix(
-                &self.runtime,
-                &self.source.targets(&self.runtime, &sample)?,
-                &sample,
-                0,
-            )?;
-            if (&block - block.transpose()).norm_max() > 1e-3 * block.norm_max() {
-                return Err(invalid("kernel", "must give a symmetric matrix on the training rows"));
-            }
+    /// The source for quadratic programmes of about `points` points each, whose K must be symmetric.
+    /// A stored matrix is read by rows.
+    pub(super) fn symmetric_source(&self, points: usize) -> Result<Source<'a>> {
+        match self.asymmetry.or(self.try_callable()?) {
+            Some(asymmetry) => Err(asymmetry.into()),
+            None => self.source.transposed().stored_if_quicker(&self.runtime, self.x.rows(), points),
         }
-        Ok(self.source.transposed())
+    }
+
+    fn try_callable(&self) -> Result<Option<Asymmetry>> {
+        if let Input::Callable(callable) = self.x { try_callable(callable, self.x.rows()) } else { Ok(None) }
     }
 
     /// The expansion with these terms. `counts` has the number of terms of each class, if any.
@@ -174,5 +177,11 @@ pub(super) fn qp_settings(
 ) -> Result<qp::Settings> {
     require_positive("tol", tol)?;
     require_positive("cache_size", cache_size)?;
-    Ok(qp::Settings { tol, max_iter, shrinking, cache_bytes: (cache_size * 1024.0 * 1024.0) as usize })
+    Ok(qp::Settings {
+        tol,
+        max_iter,
+        shrinking,
+        cache_bytes: (cache_size * 1024.0 * 1024.0) as usize,
+        most_points: usize::MAX,
+    })
 }

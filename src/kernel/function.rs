@@ -5,7 +5,7 @@ use std::f64::consts::LOG2_E;
 use fearless_simd::{Level, dispatch, prelude::*};
 use serde::{Deserialize, Serialize};
 
-use crate::linalg::{Lanes, Real, exp2, log2, splat};
+use crate::linalg::{Lanes, Real, exp2, exp2_each, log2, splat};
 
 /// The model file stores it under these names.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -84,7 +84,8 @@ impl Function {
         match self {
             Self::Rbf { gamma } => {
                 let rate = T::of(-gamma * LOG2_E);
-                map!(x => exp2::<S, T>(simd, x.max(zero) * rate));
+                let rest = exponentials::<S, T, 4>(simd, values, rate);
+                exponentials::<S, T, 1>(simd, rest, rate);
             }
             Self::PowerExponential { gamma, power } => {
                 let (rate, half) = (T::of(-gamma * LOG2_E), T::of(power / 2.0));
@@ -115,4 +116,21 @@ impl Function {
             Self::Linear | Self::CentredLinear | Self::Given => {}
         }
     }
+}
+
+/// Replaces x by 2^(rate·max(x, 0)), `COUNT` vectors at a time. Returns the values that are left.
+#[inline(always)]
+fn exponentials<S: Simd, T: Real, const COUNT: usize>(simd: S, values: &mut [T], rate: T) -> &mut [T] {
+    let (lanes, zero) = (Lanes::<T, S>::LEN, splat::<S, T>(simd, 0.0));
+    let mut chunks = values.chunks_exact_mut(COUNT * lanes);
+    for chunk in &mut chunks {
+        let mut x = [zero; COUNT];
+        for (x, values) in x.iter_mut().zip(chunk.chunks_exact(lanes)) {
+            *x = Lanes::<T, S>::from_slice(simd, values).max(zero) * rate;
+        }
+        for (value, out) in exp2_each::<S, T, COUNT>(simd, x).iter().zip(chunk.chunks_exact_mut(lanes)) {
+            value.store_slice(out);
+        }
+    }
+    chunks.into_remainder()
 }

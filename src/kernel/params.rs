@@ -104,17 +104,17 @@ impl Kernel {
         let (rows, columns): (Vec<_>, Vec<_>) = ((0..x.rows()).collect(), (0..z.rows()).collect());
         let mut matrix = Array2::<T>::default((x.rows(), z.rows()));
         let out = matrix.rows_mut().into_iter().filter_map(|row| row.into_slice()).collect();
-        if T::SINGLE && !single_suffices(&source, &rows) {
+        if T::SINGLE && !source.single_suffices(&rows, SINGLE_NOISE) {
             source.block_as::<f64, T>(
                 runtime,
-                &source.targets(runtime, &columns)?,
+                &source.rows(runtime, &columns)?,
                 &source.centres(runtime, &rows)?,
                 out,
             )?;
         } else {
             source.block::<T>(
                 runtime,
-                &source.targets(runtime, &columns)?,
+                &source.rows(runtime, &columns)?,
                 &source.centres(runtime, &rows)?,
                 out,
             )?;
@@ -139,7 +139,7 @@ impl Kernel {
         require_finite("v", v.iter().copied())?;
         let source = self.source(runtime, x, z, false)?;
         let (rows, columns): (Vec<_>, Vec<_>) = ((0..x.rows()).collect(), (0..z.rows()).collect());
-        let sums = if T::SINGLE && single_suffices(&source, &columns) {
+        let sums = if T::SINGLE && source.single_suffices(&columns, SINGLE_NOISE) {
             source.product::<f32>(runtime, &rows, &columns, &v)?
         } else {
             source.product::<f64>(runtime, &rows, &columns, &v)?
@@ -148,7 +148,7 @@ impl Kernel {
         Ok(sums.into())
     }
 
-    /// The source with `x` as its targets or, if `transposed`, as its centres.
+    /// The source with `x` as its rows or, if `transposed`, as its centres.
     fn source<'a>(
         &self,
         runtime: &Runtime,
@@ -168,6 +168,14 @@ impl Kernel {
     /// Checks that the kernel can compare two named sets of rows.
     pub(crate) fn check_pair(&self, (x, first): (Input, &str), (z, second): (Input, &str)) -> Result<()> {
         require(self.kind != KernelKind::Precomputed, "kernel", "one that has a formula", "precomputed")?;
+        for (input, name) in [(x, first), (z, second)] {
+            require(
+                !matches!(input, Input::Callable(_)),
+                name,
+                "rows of features",
+                "a callable kernel matrix",
+            )?;
+        }
         x.validate(first)?;
         z.validate(second)?;
         require(
@@ -212,11 +220,6 @@ impl Kernel {
 
 /// An `f32` matrix whose entries could be off by more than this fraction is computed in `f64`.
 const SINGLE_NOISE: f64 = 1e-5;
-
-fn single_suffices(source: &Source, centres: &[usize]) -> bool {
-    let allowed = SINGLE_NOISE * source.magnitude();
-    source.noise::<f32>(centres).iter().all(|&noise| noise <= allowed)
-}
 
 fn check_magnitude(mut values: impl Iterator<Item = f64>) -> Result<()> {
     if values.all(f64::is_finite) {

@@ -1,4 +1,4 @@
-//! Columns of K over one set of targets that a solver uses again and again. They are stored where
+//! Columns of K over one set of rows that a solver uses again and again. They are stored where
 //! reading them is quicker than computing them, and recomputed elsewhere.
 
 use rustc_hash::FxHashMap;
@@ -11,12 +11,12 @@ use crate::runtime::error::Result;
 /// Reading a stored entry takes about this long, and storing one on a fresh page this long.
 const READ_NANOSECONDS: f64 = 0.3;
 const WRITE_NANOSECONDS: f64 = 4.0;
-/// PackedRows in a task, whose sums stay in the first-level cache.
+/// Rows in a task, whose sums stay in the first-level cache.
 const SPAN: usize = 2048;
 
 pub(crate) struct Store<'s, T> {
     source: &'s Source<'s>,
-    targets: PackedRows<T>,
+    rows: PackedRows<T>,
     columns: FxHashMap<usize, Aligned<T>>,
     /// For each centre that is not stored, the time an entry that storing it would have saved.
     regrets: FxHashMap<usize, f64>,
@@ -28,22 +28,22 @@ impl<'s, T: Real> Store<'s, T> {
     pub(crate) fn new(
         runtime: &Runtime,
         source: &'s Source<'s>,
-        targets: &[usize],
+        rows: &[usize],
         bytes: usize,
     ) -> Result<Self> {
         let bytes = bytes.min(runtime.memory_limit());
         Ok(Self {
             source,
-            targets: source.targets(runtime, targets)?,
+            rows: source.rows(runtime, rows)?,
             columns: Default::default(),
             regrets: Default::default(),
             bytes,
         })
     }
 
-    /// The length of a stored column: the targets, and zeros up to a whole number of vectors.
+    /// The length of a stored column: the rows, and zeros up to a whole number of vectors.
     pub(crate) fn padded(&self) -> usize {
-        self.targets.index.len().next_multiple_of(64)
+        self.rows.index.len().next_multiple_of(64)
     }
 
     fn room(&self) -> usize {
@@ -61,7 +61,7 @@ impl<'s, T: Real> Store<'s, T> {
         runtime.reserve::<T>("stored columns of the kernel matrix", missing.len(), self.padded())?;
         let mut columns: Vec<Aligned<T>> = missing.iter().map(|_| aligned(self.padded())).collect();
         let out = columns.iter_mut().map(|column| &mut **column).collect();
-        self.source.block(runtime, &self.targets, &self.source.centres(runtime, &missing)?, out)?;
+        self.source.block(runtime, &self.rows, &self.source.centres(runtime, &missing)?, out)?;
         self.columns.extend(missing.into_iter().zip(columns));
         Ok(())
     }
@@ -73,14 +73,14 @@ impl<'s, T: Real> Store<'s, T> {
         }
     }
 
-    /// Keeps only the targets at the ascending `places`, and the centres that pass `keep`.
+    /// Keeps only the rows at the ascending `places`, and the centres that pass `keep`.
     pub(crate) fn narrow(
         &mut self,
         runtime: &Runtime,
         places: &[usize],
         keep: impl Fn(usize) -> bool,
     ) -> Result<()> {
-        self.targets = self.source.targets(runtime, &crate::linalg::gather(&self.targets.index, places))?;
+        self.rows = self.source.rows(runtime, &crate::linalg::gather(&self.rows.index, places))?;
         let (padded, dear) = (self.padded(), self.source.nanoseconds::<T>() > WRITE_NANOSECONDS / 4.0);
         self.columns.retain(|&centre, _| dear && keep(centre));
         let nanoseconds = (self.columns.len() * places.len()) as f64;
@@ -92,7 +92,7 @@ impl<'s, T: Real> Store<'s, T> {
         })
     }
 
-    /// sums[t] += Σ K[t, c]·weights[c], over distinct centres.
+    /// sums[r] += Σ K[r, c]·weights[c], over distinct centres.
     pub(crate) fn add_product(
         &mut self,
         runtime: &Runtime,
@@ -111,10 +111,7 @@ impl<'s, T: Real> Store<'s, T> {
                 *regret > WRITE_NANOSECONDS
             };
             let admitted: Vec<usize> = missing.filter(admit).take(room).collect();
-            match self.fetch(runtime, &admitted) {
-                Err(crate::Error::Memory { .. }) => self.bytes = 0,
-                other => other?,
-            }
+            self.fetch(runtime, &admitted)?;
         }
         let (mut stored, mut rest, mut rest_weights) = (Vec::new(), Vec::new(), Vec::new());
         for (&centre, &weight) in centres.iter().zip(weights) {
@@ -131,6 +128,6 @@ impl<'s, T: Real> Store<'s, T> {
             stored.iter().for_each(|(column, weight)| axpy(sums, *weight, &column[task * SPAN..]));
             Ok(())
         })?;
-        self.source.add_product(runtime, &self.targets, &rest, &rest_weights, sums)
+        self.source.add_product(runtime, &self.rows, &rest, &rest_weights, sums)
     }
 }

@@ -59,20 +59,19 @@ fn sample(rows: usize, features: usize, density: f64) -> (Array2<f64>, Csr) {
 fn check<T: Real>(function: Function, x: &Array2<f64>, input: Input, level: Level) {
     let runtime = &Runtime::start(&Context::default()).unwrap();
     let source = Source { level, ..Source::between(runtime, function, input, input).unwrap() };
-    let targets: Vec<usize> = (0..x.nrows()).rev().collect();
+    let rows: Vec<usize> = (0..x.nrows()).rev().collect();
     let centres: Vec<usize> = (0..x.nrows()).step_by(2).collect();
     let (noise, slack) = (source.noise::<T>(&centres), if T::SINGLE { 1.0 } else { 16.0 });
-    let mut block = vec![vec![T::default(); targets.len()]; centres.len()];
-    let rows = block.iter_mut().map(Vec::as_mut_slice).collect();
-    let prepared =
-        (source.targets::<T>(runtime, &targets).unwrap(), source.centres(runtime, &centres).unwrap());
-    source.block(runtime, &prepared.0, &prepared.1, rows).unwrap();
+    let mut block = vec![vec![T::default(); rows.len()]; centres.len()];
+    let out = block.iter_mut().map(Vec::as_mut_slice).collect();
+    let prepared = (source.rows::<T>(runtime, &rows).unwrap(), source.centres(runtime, &centres).unwrap());
+    source.block(runtime, &prepared.0, &prepared.1, out).unwrap();
     let weights: Vec<f64> = centres.iter().map(|&c| scramble(c) - 0.5).collect();
-    let product = source.product::<T>(runtime, &targets, &centres, &weights).unwrap();
-    for (t, &target) in targets.iter().enumerate() {
+    let product = source.product::<T>(runtime, &rows, &centres, &weights).unwrap();
+    for (t, &row) in rows.iter().enumerate() {
         let mut sum = 0.0;
         for (c, &centre) in centres.iter().enumerate() {
-            let expected = formula(function, x, target, centre);
+            let expected = formula(function, x, row, centre);
             let error = (block[c][t].wide() - expected).abs();
             assert!(
                 error <= slack * noise[c],

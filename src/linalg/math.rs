@@ -32,19 +32,36 @@ pub(crate) fn splat<S: Simd, T: Real>(simd: S, value: f64) -> Lanes<T, S> {
 /// become subnormal, which is slow.
 #[inline(always)]
 pub(crate) fn exp2<S: Simd, T: Real>(simd: S, x: Lanes<T, S>) -> Lanes<T, S> {
+    exp2_each::<S, T, 1>(simd, [x])[0]
+}
+
+/// [`exp2`] of several vectors, whose steps are interleaved: one's alone would wait for each other.
+#[inline(always)]
+pub(crate) fn exp2_each<S: Simd, T: Real, const COUNT: usize>(
+    simd: S,
+    mut x: [Lanes<T, S>; COUNT],
+) -> [Lanes<T, S>; COUNT] {
     // Adding this leaves round(x) + bias in the low bits of the sum.
     let rounder = splat::<S, T>(simd, 1.5 * (1u64 << T::MANTISSA) as f64 + T::BIAS);
-    let rounded = x + rounder;
-    let fraction = x - (rounded - rounder);
-    let coefficients: &[f64] = if T::SINGLE { &EXP2_SINGLE } else { &EXP2_DOUBLE };
-    let mut sum = splat::<S, T>(simd, coefficients[0]);
-    for &coefficient in &coefficients[1..] {
-        sum = sum.mul_add(fraction, splat::<S, T>(simd, coefficient));
+    let (least, zero) =
+        (splat::<S, T>(simd, if T::SINGLE { -80.0 } else { -480.0 }), splat::<S, T>(simd, 0.0));
+    let mut powers = x;
+    for (x, power) in x.iter_mut().zip(&mut powers) {
+        let rounded = *x + rounder;
+        *power = x.simd_lt(least).select(zero, Lanes::<T, S>::from_bits(rounded.to_bits() << T::MANTISSA));
+        *x = x.simd_lt(least).select(zero, *x - (rounded - rounder));
     }
-    let power = Lanes::<T, S>::from_bits(rounded.to_bits() << T::MANTISSA);
-    let value = sum.mul_add(fraction, splat::<S, T>(simd, 1.0)) * power;
-    let negligible = x.simd_lt(splat::<S, T>(simd, if T::SINGLE { -80.0 } else { -480.0 }));
-    negligible.select(splat::<S, T>(simd, 0.0), value)
+    let coefficients: &[f64] = if T::SINGLE { &EXP2_SINGLE } else { &EXP2_DOUBLE };
+    let mut sums = [splat::<S, T>(simd, coefficients[0]); COUNT];
+    for &coefficient in &coefficients[1..] {
+        for (sum, &fraction) in sums.iter_mut().zip(&x) {
+            *sum = sum.mul_add(fraction, splat::<S, T>(simd, coefficient));
+        }
+    }
+    for ((sum, fraction), power) in sums.iter_mut().zip(x).zip(powers) {
+        *sum = sum.mul_add(fraction, splat::<S, T>(simd, 1.0)) * power;
+    }
+    sums
 }
 
 /// log₂ x for positive x.

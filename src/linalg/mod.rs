@@ -9,7 +9,7 @@ mod stats;
 mod tableau;
 
 pub(crate) use cholesky::Factor;
-pub(crate) use math::{exp2, log2, splat};
+pub(crate) use math::{exp2, exp2_each, log2, splat};
 pub(crate) use product::{add_gram, add_product, column, column_mut, times, transposed_times, zeros};
 pub(crate) use select::{Smallest, gather, nonzero, scramble, smallest, spread_sample};
 pub use simd::Real;

@@ -24,6 +24,8 @@ pub trait Real: SimdFloatElement + Send + Sync + 'static {
     fn of(value: f64) -> Self;
     /// Widens to `f64`.
     fn wide(self) -> f64;
+    /// self·factor + term, with one rounding.
+    fn fused(self, factor: Self, term: Self) -> Self;
 }
 
 impl Real for f32 {
@@ -37,6 +39,10 @@ impl Real for f32 {
     fn wide(self) -> f64 {
         self.into()
     }
+    #[inline(always)]
+    fn fused(self, factor: Self, term: Self) -> Self {
+        self.mul_add(factor, term)
+    }
 }
 
 impl Real for f64 {
@@ -49,6 +55,10 @@ impl Real for f64 {
     #[inline(always)]
     fn wide(self) -> f64 {
         self
+    }
+    #[inline(always)]
+    fn fused(self, factor: Self, term: Self) -> Self {
+        self.mul_add(factor, term)
     }
 }
 

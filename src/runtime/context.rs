@@ -45,8 +45,8 @@ pub(crate) struct Runtime {
     pub(crate) workers: Arc<Workers>,
     cancellation: Arc<Cancellation>,
     started: Instant,
-    /// Whether [`Self::check`] also fails at the time limit.
-    timed: bool,
+    /// The time after which [`Self::check`] fails too.
+    deadline: Option<Duration>,
 }
 
 /// What is known of the caller's wish to stop.
@@ -66,7 +66,7 @@ impl Runtime {
             workers: Arc::new(Workers::new(context.threads)),
             cancellation: Arc::new(cancellation),
             started,
-            timed: false,
+            deadline: None,
         })
     }
 
@@ -82,32 +82,39 @@ impl Runtime {
             cancelled.store(cancel(), Relaxed);
             *polled = Instant::now();
         }
-        let stop = cancelled.load(Relaxed) || (self.timed && self.out_of_time());
+        let stop = cancelled.load(Relaxed)
+            || self.deadline.is_some_and(|deadline| self.started.elapsed() > deadline);
         if stop { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    pub(crate) fn has_time_limit(&self) -> bool {
+        self.context.time_limit.is_some()
     }
 
     pub(crate) fn out_of_time(&self) -> bool {
         self.context.time_limit.is_some_and(|limit| self.started.elapsed() > limit)
     }
 
-    /// Runs `work`, and abandons it with `None` once the time limit is `grace` behind. Every kernel
-    /// product, factorisation and parallel loop on the runtime that `work` is given stops within
+    /// A runtime whose [`Self::check`] also fails once the time limit is `grace` behind, if there is
+    /// a limit. Every kernel product, factorisation and parallel loop on it then stops within
     /// milliseconds, and leaves its output half written.
-    #[allow(dead_code)]
+    pub(crate) fn abandoning(&self, grace: Duration) -> Option<Self> {
+        self.context.time_limit.map(|limit| Self {
+            context: self.context.clone(),
+            workers: self.workers.clone(),
+            cancellation: self.cancellation.clone(),
+            started: self.started,
+            deadline: Some(limit.saturating_add(grace).min(self.deadline.unwrap_or(Duration::MAX))),
+        })
+    }
+
+    /// Runs `work` on [`Self::abandoning`]. `None` if it was abandoned.
     pub(crate) fn in_time<T>(
         &self,
         grace: Duration,
         work: impl FnOnce(&Self) -> Result<T>,
     ) -> Result<Option<T>> {
-        let time_limit = self.context.time_limit.map(|limit| limit.saturating_add(grace));
-        let timed = Self {
-            context: Context { time_limit, ..self.context.clone() },
-            workers: self.workers.clone(),
-            cancellation: self.cancellation.clone(),
-            started: self.started,
-            timed: true,
-        };
-        match work(&timed) {
+        match work(self.abandoning(grace).as_ref().unwrap_or(self)) {
             Err(Error::Interrupted) => self.check().map(|()| None),
             ended => ended.map(Some),
         }

@@ -5,88 +5,53 @@
 //! ```
 //!
 //! Each point has one or two signed variables v, whose sum is its coefficient a, and R is
-//! diagonal. There are one or two groups. `rounds` solves it by `pairwise` steps on blocks, with a
-//! Newton step on the `face` of free variables where those are slow, and `verify` confirms the
-//! result in f64. `kallman` is the dissertation's iteration for the nearest points.
+//! diagonal. There are one or two groups. A point's *output* is its entry of (K + R)a, and a
+//! variable's gradient is that plus p.
+//!
+//! A large problem starts from the solution of a `subsample`. `decomposition` then takes `pairwise`
+//! steps on working sets, or `newton` steps where those are slow, and `verify` checks the result in
+//! f64. `kallman` is another iteration, for the nearest points only.
 
-mod face;
+mod decomposition;
+mod extremes;
 pub(crate) mod kallman;
+mod newton;
 mod pairwise;
-mod rounds;
+mod problem;
+mod scan;
 mod state;
+mod subsample;
 mod verify;
 
-pub(crate) use rounds::solve;
+use std::time::Duration;
 
-use crate::kernel::Source;
-use crate::runtime::{Progress, Status};
+use self::decomposition::Start;
+pub(crate) use self::problem::{Problem, Settings, Solution, Unit, Variable};
+use self::subsample::Subsample;
+pub(crate) use self::subsample::stages;
+use crate::runtime::error::Result;
+use crate::runtime::{Runtime, Status};
 
-/// Hulls meet if their squared distance is below this fraction of the mean K[i, i].
-pub(crate) const TOUCHING: f64 = 1e-12;
-/// Curvature below this fraction of −K[i, i] is not a rounding error, even of an f32 input.
-const NEGATIVE_CURVATURE: f64 = 1e-4;
+/// After the time limit, a solve has this long to find out how far it is from the optimum.
+const GRACE: Duration = Duration::from_millis(400);
+/// An unfinished solve with a larger violation, in units, predicts worse than its subsample.
+const USABLE_VIOLATION: f64 = 0.25;
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Variable {
-    /// p
-    pub linear: f64,
-    pub lower: f64,
-    pub upper: f64,
-    /// A feasible start, which also fixes the group sums.
-    pub value: f64,
-    pub group: usize,
-}
-
-/// What a violation of the optimality conditions is measured against.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Unit {
-    Fixed(f64),
-    /// Half the distance between the two groups' gradients, which the model scales to 1.
-    Margin,
-}
-
-pub(crate) struct Problem<'a> {
-    pub source: &'a Source<'a>,
-    /// Each point's index in the source, ascending.
-    pub points: Vec<usize>,
-    /// Variable k belongs to point k modulo the number of points.
-    pub variables: Vec<Variable>,
-    /// R, or nothing if it is 0.
-    pub ridge: Vec<f64>,
-    pub unit: Unit,
-    /// Whether the result gives a distance: that needs an exact gradient at every support vector,
-    /// and a kernel that is positive semidefinite.
-    pub geometric: bool,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Settings {
-    pub tol: f64,
-    pub max_iter: Option<usize>,
-    pub shrinking: bool,
-    pub cache_bytes: usize,
-}
-
-pub(crate) struct Solution {
-    /// a, for each point.
-    pub coefficients: Vec<f64>,
-    /// (K + R)a, for each point.
-    pub fit: Vec<f64>,
-    /// For each group, the gradient that its free variables share.
-    pub levels: [f64; 2],
-    /// For each group, a lower bound on the gradient of the variables that can rise.
-    pub least_rising: [f64; 2],
-    pub objective: f64,
-    /// The largest violation, over the unit.
-    pub gap: f64,
-    pub status: Status,
-    pub iterations: usize,
-    pub history: Vec<Progress>,
-}
-
-fn indefinite() -> crate::Error {
-    crate::runtime::error::invalid(
-        "kernel",
-        "is not positive semidefinite on this data, so it defines no distance",
-    )
+pub(crate) fn solve(runtime: &Runtime, problem: &Problem, settings: &Settings) -> Result<Solution> {
+    runtime.reserve::<f64>("the solver's vectors", problem.variables.len(), 32)?;
+    let Some(subsample) = Subsample::of(problem) else {
+        return decomposition::solve(runtime, problem, settings, Start::cold(problem));
+    };
+    let rough = solve(runtime, &subsample.problem, &subsample::settings(settings))?;
+    let wanted = problem.points.len() <= settings.most_points && !runtime.out_of_time();
+    let start = |runtime: &Runtime| subsample.start(runtime, problem, &rough);
+    let Some(start) = wanted.then(|| runtime.in_time(Duration::ZERO, start)).transpose()?.flatten() else {
+        return Ok(subsample.stand_in(problem, rough));
+    };
+    let solution = decomposition::solve(runtime, problem, settings, start)?;
+    if solution.status == Status::TimeLimit && solution.estimated_gap > USABLE_VIOLATION {
+        let Solution { iterations, history, .. } = solution;
+        return Ok(Solution { iterations, history, ..subsample.stand_in(problem, rough) });
+    }
+    Ok(solution)
 }

@@ -1,46 +1,14 @@
-//! The variables and the gradient of a solve, and the optimality conditions on them.
-//!
-//! A point is optimal when, in each group, no variable that can rise has a lower gradient than one
-//! that can fall.
+//! The variables and the outputs of a solve.
 
-use super::{Problem, TOUCHING, Unit, Variable};
+use super::extremes::Extremes;
+use super::problem::{NEGATIVE_CURVATURE, TOUCHING, indefinite};
+use super::{Problem, Solution, Unit, Variable};
 use crate::linalg::{dot, gather, nonzero};
-use crate::runtime::Runtime;
 use crate::runtime::error::Result;
+use crate::runtime::{Progress, Runtime, Stage, Status};
 
-/// For each group, the least gradient that can rise and the greatest that can fall.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Extremes {
-    pub rising: [f64; 2],
-    pub falling: [f64; 2],
-}
-
-impl Extremes {
-    pub(super) const NONE: Self = Self { rising: [f64::INFINITY; 2], falling: [f64::NEG_INFINITY; 2] };
-
-    #[inline]
-    pub(super) fn include(&mut self, other: &Self, shift: f64, doubt: f64) {
-        for group in 0..2 {
-            let (rising, falling) =
-                (other.rising[group] + shift - doubt, other.falling[group] + shift + doubt);
-            self.rising[group] = if rising < self.rising[group] { rising } else { self.rising[group] };
-            self.falling[group] = if falling > self.falling[group] { falling } else { self.falling[group] };
-        }
-    }
-
-    pub(super) fn violation(&self) -> f64 {
-        (self.falling[0] - self.rising[0]).max(self.falling[1] - self.rising[1]).max(0.0)
-    }
-
-    /// Midway between the two, or at the one that exists.
-    pub(super) fn middle(&self, group: usize) -> f64 {
-        match (self.rising[group], self.falling[group]) {
-            (f64::INFINITY, f64::NEG_INFINITY) => 0.0,
-            (f64::INFINITY, only) | (only, f64::NEG_INFINITY) => only,
-            (rising, falling) => (rising + falling) / 2.0,
-        }
-    }
-}
+/// A step that ends within this many roundings of a bound lands on it.
+const LANDING: f64 = 4.0 * f64::EPSILON;
 
 pub(super) struct State<'a> {
     pub runtime: &'a Runtime,
@@ -48,16 +16,16 @@ pub(super) struct State<'a> {
     pub variables: Vec<Variable>,
     pub groups: usize,
     /// For each point, the extremes of its own variables' linear terms.
-    pub reach: Vec<Extremes>,
-    /// The coefficients a that `fit` was computed from.
+    pub linear_terms: Vec<Extremes>,
+    /// The coefficients a that `outputs` were computed from.
     pub coefficients: Vec<f64>,
-    /// (K + R)a. It is out of date at dormant points.
-    pub fit: Vec<f64>,
+    /// (K + R)a. It is out of date at shrunk points.
+    pub outputs: Vec<f64>,
     /// K[i, i] + R[i]
     pub diagonal: Vec<f64>,
     /// aᵀ(K + R)a
     pub quadratic: f64,
-    /// Σ Δa² over the changes that were added to `fit` in f32.
+    /// Σ Δa² over the changes that were added to `outputs` since all were exact.
     pub travel: f64,
     /// Running totals, which spare each round a pass: the free variables, the non-zero a, pᵀv
     /// and Σ a²·|diagonal|.
@@ -68,62 +36,76 @@ pub(super) struct State<'a> {
     /// Σ |v| at the start.
     mass: f64,
     mean_diagonal: f64,
+    pub iterations: usize,
+    pub history: Vec<Progress>,
+    /// The extremes of the active points when they were last reported.
+    reported: Option<Extremes>,
 }
 
 impl<'a> State<'a> {
-    /// The problem's start, with a gradient that has yet to take it in.
-    pub(super) fn new(runtime: &'a Runtime, problem: &'a Problem<'a>) -> Result<Self> {
+    /// A start at `variables`, which the outputs have yet to take in.
+    pub(super) fn new(
+        runtime: &'a Runtime,
+        problem: &'a Problem<'a>,
+        variables: Vec<Variable>,
+    ) -> Result<Self> {
         let count = problem.points.len();
         let mut diagonal = problem.source.diagonal(runtime, &problem.points)?;
         let mean_diagonal = diagonal.iter().map(|entry| entry.abs()).sum::<f64>() / count as f64;
-        if problem.geometric
-            && diagonal.iter().any(|&entry| entry < -super::NEGATIVE_CURVATURE * mean_diagonal)
+        if problem.gives_distance && diagonal.iter().any(|&entry| entry < -NEGATIVE_CURVATURE * mean_diagonal)
         {
-            return Err(super::indefinite());
+            return Err(indefinite());
         }
         diagonal.iter_mut().zip(&problem.ridge).for_each(|(entry, ridge)| *entry += ridge);
         let mut state = Self {
             runtime,
             problem,
-            variables: problem.variables.clone(),
-            groups: 1 + problem.variables.iter().map(|variable| variable.group).max().unwrap_or(0),
-            reach: vec![Extremes::NONE; count],
+            groups: 1 + variables.iter().map(|variable| variable.group).max().unwrap_or(0),
+            linear_terms: vec![Extremes::NONE; count],
             coefficients: vec![0.0; count],
-            fit: vec![0.0; count],
+            outputs: vec![0.0; count],
             diagonal,
             quadratic: 0.0,
             travel: 0.0,
             free: 0,
             terms: 0,
-            linear: problem.variables.iter().map(|variable| variable.linear * variable.value).sum(),
+            linear: variables.iter().map(|variable| variable.linear * variable.value).sum(),
             size: 0.0,
-            mass: problem.variables.iter().map(|variable| variable.value.abs()).sum(),
+            mass: variables.iter().map(|variable| variable.value.abs()).sum(),
             mean_diagonal,
+            iterations: 0,
+            history: Vec::new(),
+            reported: None,
+            variables,
         };
-        (0..count).for_each(|point| state.update_reach(point));
+        (0..count).for_each(|point| state.update_linear_terms(point));
         state.free = (0..state.variables.len()).filter(|&k| state.is_free(k)).count();
         Ok(state)
+    }
+
+    pub(super) fn all(&self) -> Vec<usize> {
+        (0..self.outputs.len()).collect()
     }
 
     /// The numbers of a point's variables.
     #[inline]
     pub(super) fn variables_of(&self, point: usize) -> impl Iterator<Item = usize> + use<> {
-        let (count, total) = (self.fit.len(), self.variables.len());
+        let (count, total) = (self.outputs.len(), self.variables.len());
         [point, point + count].into_iter().filter(move |&k| k < total)
     }
 
-    fn update_reach(&mut self, point: usize) {
-        let mut reach = Extremes::NONE;
+    fn update_linear_terms(&mut self, point: usize) {
+        let mut own = Extremes::NONE;
         for k in self.variables_of(point) {
             let Variable { linear, lower, upper, value, group } = self.variables[k];
             if value < upper {
-                reach.rising[group] = reach.rising[group].min(linear);
+                own.rising[group] = own.rising[group].min(linear);
             }
             if value > lower {
-                reach.falling[group] = reach.falling[group].max(linear);
+                own.falling[group] = own.falling[group].max(linear);
             }
         }
-        self.reach[point] = reach;
+        self.linear_terms[point] = own;
     }
 
     /// How far variable k can move up (`direction` 1) or down (−1).
@@ -139,44 +121,64 @@ impl<'a> State<'a> {
         self.free -= usize::from(self.is_free(k));
         let (room, variable) = (self.room(k, change), &mut self.variables[k]);
         self.linear += variable.linear * change;
-        if room - change.abs() <= 4.0 * f64::EPSILON * variable.value.abs().max(change.abs()) {
+        if room - change.abs() <= LANDING * variable.value.abs().max(change.abs()) {
             variable.value = if change > 0.0 { variable.upper } else { variable.lower };
         } else {
             variable.value += change;
         }
         self.free += usize::from(self.is_free(k));
-        self.update_reach(point);
+        self.update_linear_terms(point);
     }
 
     pub(super) fn is_free(&self, k: usize) -> bool {
         self.room(k, 1.0) > 0.0 && self.room(k, -1.0) > 0.0
     }
 
-    /// Those of `points` whose variables have moved since `fit` took them in, with the changes.
-    pub(super) fn take_changes(&mut self, points: &[usize]) -> (Vec<usize>, Vec<f64>) {
-        let change = |&point: &usize| {
-            let now: f64 = self.variables_of(point).map(|k| self.variables[k].value).sum();
-            let before = std::mem::replace(&mut self.coefficients[point], now);
-            self.terms = self.terms + usize::from(now != 0.0) - usize::from(before != 0.0);
-            self.size += (now - before) * (now + before) * self.diagonal[point].abs();
-            now - before
-        };
-        let (places, changes) = nonzero(points.iter().map(change));
+    pub(super) fn has_free_variable(&self, point: usize) -> bool {
+        self.variables_of(point).any(|k| self.is_free(k))
+    }
+
+    pub(super) fn gradient(&self, k: usize) -> f64 {
+        self.outputs[k % self.outputs.len()] + self.variables[k].linear
+    }
+
+    fn coefficient_now(&self, point: usize) -> f64 {
+        self.variables_of(point).map(|k| self.variables[k].value).sum()
+    }
+
+    /// Those of `points` whose variables have moved since the outputs took them in, with the changes.
+    pub(super) fn changes(&self, points: &[usize]) -> (Vec<usize>, Vec<f64>) {
+        let (places, changes) =
+            nonzero(points.iter().map(|&point| self.coefficient_now(point) - self.coefficients[point]));
         (gather(points, &places), changes)
+    }
+
+    /// Records a point's change, once the outputs have taken in K times all changes.
+    pub(super) fn commit(&mut self, point: usize, output_before: f64) {
+        let now = self.coefficient_now(point);
+        let before = std::mem::replace(&mut self.coefficients[point], now);
+        let change = now - before;
+        self.outputs[point] += self.problem.ridge(point) * change;
+        self.quadratic += change * (output_before + self.outputs[point]);
+        self.travel += change * change;
+        self.terms = self.terms + usize::from(now != 0.0) - usize::from(before != 0.0);
+        self.size += change * (now + before) * self.diagonal[point].abs();
     }
 
     pub(super) fn extremes(&self, points: &[usize]) -> Extremes {
         let mut extremes = Extremes::NONE;
-        points.iter().for_each(|&point| extremes.include(&self.reach[point], self.fit[point], 0.0));
+        points
+            .iter()
+            .for_each(|&point| extremes.include(&self.linear_terms[point], self.outputs[point], 0.0));
         extremes
     }
 
     /// How far a point is into the range in which it violates the conditions with some other.
     #[inline]
     pub(super) fn involvement(&self, point: usize, extremes: &Extremes) -> f64 {
-        let (reach, fit) = (&self.reach[point], self.fit[point]);
+        let (own, output) = (&self.linear_terms[point], self.outputs[point]);
         let depth = |g: usize| {
-            (extremes.falling[g] - reach.rising[g] - fit).max(reach.falling[g] + fit - extremes.rising[g])
+            (extremes.falling[g] - own.rising[g] - output).max(own.falling[g] + output - extremes.rising[g])
         };
         depth(0).max(depth(1))
     }
@@ -205,7 +207,7 @@ impl<'a> State<'a> {
     /// Whether aᵀKa is too negative for rounding to explain.
     pub(super) fn is_indefinite(&self) -> bool {
         let size: f64 = self.coefficients.iter().map(|a| a.abs()).sum();
-        self.quadratic < -super::NEGATIVE_CURVATURE * self.mean_diagonal * size * size
+        self.quadratic < -NEGATIVE_CURVATURE * self.mean_diagonal * size * size
     }
 
     /// The size of the rounding errors of a gradient that is computed in f64.
@@ -213,23 +215,25 @@ impl<'a> State<'a> {
         f64::EPSILON * (self.size.max(0.0) * self.mean_diagonal).sqrt()
     }
 
-    pub(super) fn ridge(&self, point: usize) -> f64 {
-        self.problem.ridge.get(point).copied().unwrap_or(0.0)
-    }
-
     pub(super) fn source_index(&self, points: &[usize]) -> Vec<usize> {
         gather(&self.problem.points, points)
     }
 
-    /// Computes `fit` afresh in f64 at some points.
+    /// Computes `outputs` afresh in f64 at some points.
     pub(super) fn refresh(&mut self, points: &[usize]) -> Result<()> {
         let (support, weights) = nonzero(self.coefficients.iter().copied());
-        let (targets, centres) = (self.source_index(points), self.source_index(&support));
-        let exact = self.problem.source.product::<f64>(self.runtime, &targets, &centres, &weights)?;
+        let (rows, centres) = (self.source_index(points), self.source_index(&support));
+        let exact = self.problem.source.product::<f64>(self.runtime, &rows, &centres, &weights)?;
         for (&point, exact) in points.iter().zip(exact) {
-            self.fit[point] = exact + self.ridge(point) * self.coefficients[point];
+            self.outputs[point] = exact + self.problem.ridge(point) * self.coefficients[point];
         }
-        self.quadratic = dot(&self.coefficients, &self.fit);
+        self.quadratic = dot(&self.coefficients, &self.outputs);
+        Ok(())
+    }
+
+    pub(super) fn refresh_all(&mut self) -> Result<()> {
+        self.refresh(&self.all())?;
+        self.travel = 0.0;
         Ok(())
     }
 
@@ -238,17 +242,60 @@ impl<'a> State<'a> {
     }
 
     /// For each group, the mean gradient of its free variables, or else the middle of its range.
-    pub(super) fn levels(&self, extremes: &Extremes) -> [f64; 2] {
+    fn levels(&self, extremes: &Extremes) -> [f64; 2] {
         [0, 1].map(|group| {
             let free =
                 (0..self.variables.len()).filter(|&k| self.variables[k].group == group && self.is_free(k));
-            let gradients: Vec<f64> =
-                free.map(|k| self.fit[k % self.fit.len()] + self.variables[k].linear).collect();
+            let gradients: Vec<f64> = free.map(|k| self.gradient(k)).collect();
             if gradients.is_empty() {
                 extremes.middle(group)
             } else {
                 gradients.iter().sum::<f64>() / gradients.len() as f64
             }
         })
+    }
+
+    /// Logs the progress that these extremes of the active points show.
+    pub(super) fn report(&mut self, extremes: Extremes) {
+        let gap = extremes.violation() / self.unit(&extremes);
+        let progress =
+            Progress { stage: Stage::Pairwise, iteration: self.iterations, terms: self.terms, gap };
+        self.runtime.report(&mut self.history, progress);
+        self.reported = Some(extremes);
+    }
+
+    /// The solution once every output is up to date. `worst` allows for their errors.
+    pub(super) fn finished(self, status: Status, worst: &Extremes, tol: f64) -> Solution {
+        let nominal = self.extremes(&self.all());
+        let gap = worst.violation().max(self.rounding_floor()) / self.unit(&nominal);
+        let status = if status == Status::Optimal && gap > tol { Status::Stalled } else { status };
+        Solution {
+            status,
+            gap,
+            estimated_gap: gap,
+            least_rising: worst.rising,
+            levels: self.levels(&nominal),
+            ..self.abandoned()
+        }
+    }
+
+    /// The solution as it was last reported, when there is no time to look at the shrunk points.
+    pub(super) fn abandoned(self) -> Solution {
+        let extremes = self.reported.unwrap_or(Extremes::NONE);
+        Solution {
+            levels: [0, 1].map(|group| extremes.middle(group)),
+            least_rising: extremes.rising,
+            objective: self.objective(),
+            gap: f64::INFINITY,
+            estimated_gap: self
+                .reported
+                .map_or(f64::INFINITY, |_| extremes.violation() / self.unit(&extremes)),
+            points_used: self.outputs.len(),
+            status: Status::TimeLimit,
+            coefficients: self.coefficients,
+            outputs: self.outputs,
+            iterations: self.iterations,
+            history: self.history,
+        }
     }
 }

@@ -1,0 +1,58 @@
+//! When the dear steps are worth taking. Each waits until the cheap ones have cost as much as it
+//! would. Costs are estimates in nanoseconds and never the clock, so every run takes the same steps.
+
+use crate::solve::qp::newton;
+use crate::solve::qp::state::State;
+
+/// Shrunk points are looked at again only after the violation has fallen to this fraction.
+const UNSHRINKING_PROGRESS: f64 = 0.1;
+/// Newton steps get one part in this many of the time, until there have been `CRAWLING` pairwise
+/// steps for each point. From then on they get half.
+const NEWTON_PATIENCE: f64 = 20.0;
+const CRAWLING: usize = 100;
+/// Once they have begun, Newton steps may take this many times as long as the wait for them.
+const NEWTON_OVERRUN: f64 = 4.0;
+
+/// The pairwise steps' work since each dear step was last taken.
+#[derive(Default)]
+pub(super) struct Effort {
+    since_unshrinking: f64,
+    violation_at_unshrinking: Option<f64>,
+    since_newton: f64,
+    steps_since_newton: usize,
+    last_newton: f64,
+}
+
+impl Effort {
+    pub(super) fn took_pairwise_steps(&mut self, steps: usize, nanoseconds: f64) {
+        self.steps_since_newton += steps;
+        self.since_newton += nanoseconds;
+        self.since_unshrinking += nanoseconds;
+    }
+
+    pub(super) fn unshrinking_pays(&self, violation: f64, cost: impl Fn() -> f64) -> bool {
+        self.violation_at_unshrinking.is_none_or(|then| violation < UNSHRINKING_PROGRESS * then)
+            && self.since_unshrinking > cost()
+    }
+
+    pub(super) fn unshrank(&mut self, violation: f64) {
+        (self.since_unshrinking, self.violation_at_unshrinking) = (0.0, Some(violation));
+    }
+
+    pub(super) fn newton_pays(&self, state: &State) -> bool {
+        let cost = newton::nanoseconds(state, state.free).max(self.last_newton);
+        let patience = if state.iterations > CRAWLING * state.outputs.len() { 1.0 } else { NEWTON_PATIENCE };
+        // With fewer steps than a few for each free variable, the free set is still changing.
+        self.steps_since_newton >= 4 * state.free + 200
+            && self.since_newton >= patience * cost
+            && newton::fits(state)
+    }
+
+    pub(super) fn newton_budget(&self) -> f64 {
+        NEWTON_OVERRUN * self.since_newton
+    }
+
+    pub(super) fn took_newton_steps(&mut self, nanoseconds: f64) {
+        (self.last_newton, self.since_newton, self.steps_since_newton) = (nanoseconds, 0.0, 0);
+    }
+}

@@ -1,0 +1,119 @@
+//! The vector loops of a pairwise step: choosing its two points, and moving every gradient.
+
+use fearless_simd::prelude::*;
+
+use crate::linalg::{Aligned, Lanes, Real};
+
+/// In choosing a partner, curvature counts as at least this fraction of K[i, i], and as at least a
+/// number that f32 can divide by.
+const FLAT: f64 = 1e-12;
+const SMALLEST_DIVISOR: f64 = 1e-30;
+
+/// The vectors that every step scans, padded so that the padding is never chosen.
+pub(super) struct Scan<T> {
+    /// How far each point's gradient has moved since the start.
+    pub drift: Aligned<T>,
+    pub diagonal: Aligned<T>,
+    /// For each group, each point's gradient at the start if it can rise, and if it can fall.
+    pub rising: Vec<Aligned<T>>,
+    pub falling: Vec<Aligned<T>>,
+}
+
+/// The point of a group that most wants to rise, its gradient, and the group's violation.
+#[derive(Clone, Copy)]
+pub(super) struct Worst {
+    pub group: usize,
+    pub place: usize,
+    pub gradient: f64,
+    pub violation: f64,
+}
+
+#[inline(always)]
+fn vectors<S: Simd, T: Real>(simd: S, values: &[T]) -> impl Iterator<Item = Lanes<T, S>> {
+    values.chunks_exact(Lanes::<T, S>::LEN).map(
+        #[inline(always)]
+        move |lanes| Lanes::<T, S>::from_slice(simd, lanes),
+    )
+}
+
+/// A running minimum in each lane, with where it was.
+struct Least<S: Simd, T: Real> {
+    value: Lanes<T, S>,
+    place: Lanes<T, S>,
+    next: Lanes<T, S>,
+}
+
+impl<S: Simd, T: Real> Least<S, T> {
+    #[inline(always)]
+    fn new(simd: S) -> Self {
+        let next = Lanes::<T, S>::from_fn(simd, |lane| T::of(lane as f64));
+        Self { value: Lanes::<T, S>::splat(simd, T::of(f64::INFINITY)), place: next, next }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, values: Lanes<T, S>) {
+        self.place = values.simd_lt(self.value).select(self.next, self.place);
+        self.value = self.value.min(values);
+        self.next += T::of(Lanes::<T, S>::LEN as f64);
+    }
+
+    /// The minimum, and its first place.
+    #[inline(always)]
+    fn finish(self, simd: S) -> (f64, usize) {
+        let least = self.value.reduce_min();
+        let above = self.value.simd_gt(Lanes::<T, S>::splat(simd, least));
+        (least.wide(), above.select(self.next, self.place).reduce_min().wide() as usize)
+    }
+}
+
+impl<T: Real> Scan<T> {
+    #[inline(always)]
+    pub(super) fn shift<S: Simd>(&mut self, simd: S, length: T, [up, down]: [&[T]; 2]) {
+        let length = Lanes::<T, S>::splat(simd, length);
+        for ((drift, up), down) in
+            self.drift.chunks_exact_mut(Lanes::<T, S>::LEN).zip(vectors(simd, up)).zip(vectors(simd, down))
+        {
+            (up - down).mul_add(length, Lanes::<T, S>::from_slice(simd, drift)).store_slice(drift);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn worst<S: Simd>(&self, simd: S) -> Worst {
+        let mut worst = Worst { group: 0, place: 0, gradient: 0.0, violation: 0.0 };
+        for (group, (rising, falling)) in self.rising.iter().zip(&self.falling).enumerate() {
+            let (mut least, mut most) =
+                (Least::<S, T>::new(simd), Lanes::<T, S>::splat(simd, T::of(f64::NEG_INFINITY)));
+            for ((drift, rising), falling) in
+                vectors(simd, &self.drift).zip(vectors(simd, rising)).zip(vectors(simd, falling))
+            {
+                least.push(rising + drift);
+                most = most.max(falling + drift);
+            }
+            let (gradient, place) = least.finish(simd);
+            let violation = most.reduce_max().wide() - gradient;
+            if violation > worst.violation {
+                worst = Worst { group, place, gradient, violation };
+            }
+        }
+        worst
+    }
+
+    /// The point whose fall, against the worst one's rise, lowers the objective most.
+    #[inline(always)]
+    pub(super) fn partner<S: Simd>(&self, simd: S, worst: &Worst, column: &[T]) -> usize {
+        let splat = |value: f64| Lanes::<T, S>::splat(simd, T::of(value));
+        let own = self.diagonal[worst.place];
+        let (gradient, floor) =
+            (splat(worst.gradient), splat((own.wide().abs() * FLAT).max(SMALLEST_DIVISOR)));
+        let (mut best, minus_two, zero) = (Least::<S, T>::new(simd), splat(-2.0), splat(0.0));
+        let gradients = vectors(simd, &self.drift).zip(vectors(simd, &self.falling[worst.group]));
+        for ((drift, falling), (diagonal, entry)) in
+            gradients.zip(vectors(simd, &self.diagonal).zip(vectors(simd, column)))
+        {
+            let descent = (gradient - (falling + drift)).min(zero);
+            let curvature = entry.mul_add(minus_two, diagonal + own).max(floor);
+            best.push(-descent * descent / curvature);
+        }
+        best.finish(simd).1
+    }
+}
