@@ -19,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .. import _bridge, _core
 from .._bridge import Array
 from .._bridge.messages import printer, warn
+from .._distributed import in_memory
 
 if TYPE_CHECKING:
     from .._core import _Query, _Report, _Resources
@@ -107,6 +108,7 @@ class CoreEstimator(BaseEstimator):
 
     def fit(self, X: Any, y: ArrayLike | None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model. A whole-number weight acts as that many copies of its row."""
+        X, y, sample_weight = in_memory(X, y, sample_weight)
         with all_or_nothing(self):
             start = self._start()
             given, X = X, self._rows(X, reset=True)
@@ -200,7 +202,8 @@ class CoreEstimator(BaseEstimator):
     def _query(self, what: _Query, X: Any) -> Array:
         if "_model" not in vars(self):
             check_is_fitted(self)
-        given, X = X, self._rows(X, reset=False)
+        (given,) = in_memory(X)
+        X = self._rows(given, reset=False)
         resources = _bridge.resources(self.n_jobs, self.memory_limit)
         return self._model.query(what, self._query_input(X), *self._functions(given, X, what), resources)
 

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import _bridge, _core
 from .._bridge import Array, tables
+from .._distributed import in_memory
 
 
 @_bridge.public
@@ -97,6 +98,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         """Learns the columns of X, unless the constants are fixed."""
         if self.spec is not None:
             return self
+        (X,) = in_memory(X)
         if not tables.is_table(X):
             X = check_array(X, ensure_all_finite=False, input_name="X", estimator=self)
         table = tables.read(X)
@@ -113,6 +115,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         """The features of X's rows: a sparse matrix if there are over 512 indicators, or else an array."""
         core = self.core
         rows: Any
+        (X,) = in_memory(X)
         if tables.is_table(X):
             rows = tables.read(X, core, self._by_name)
         else:
