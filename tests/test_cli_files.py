@@ -46,6 +46,7 @@ AS_SAVED = {
     "tabs and a byte-order mark": lambda frame: "\ufeff" + csv(frame, sep="\t", lineterminator="\r\n"),
     "old line ends": lambda frame: csv(frame).replace("\n", "\r"),
     "mixed line ends": lambda frame: csv(frame).replace("\n", "\r\n", 30).rstrip(),
+    "DOS's end of file": lambda frame: csv(frame) + "\x1a",
     "titles": lambda frame: "House price, by town,,\nprice\n\n" + csv(frame) + "\n\n",
     "padded titles and margins": lambda frame: "price,,,\n,,,\n" + csv(frame) + ",,,\n,,,\n",
     "groups above the header": lambda frame: "house,house,loan,sale\n" + csv(frame),
@@ -145,10 +146,12 @@ def test_a_named_encoding(command):
 
 def test_what_is_left_out_is_reported(command):
     frame = houses().assign(key=[f"k{k}" for k in range(150)], none=np.nan, one=1, two=2)
+    frame["rooms"] = ["1", "2", "3+"] * 50
     write("A report\n" + csv(frame, index=True).replace("Åby", "åby", 1) + ",,\n")
     notices = command("fit", "data.csv", "--target", "price", "--output", "model", "--C", "1").err
     expected = ["1 line above the table: 'A report'", "1 empty row below", "1 column with no name"]
     expected += ["no values: 'none'", "one value: 'one', 'two'", "'key'", "'town' ('åby' and 'Åby')"]
+    expected += ["as categories, in 1 column: 'rooms'"]
     assert [notice for notice in expected if notice not in notices] == []
 
 

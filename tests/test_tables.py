@@ -109,6 +109,11 @@ def test_dates_as_text_are_read_as_dates(written):
     assert_array_equal(coded(text[early][:1], learn(text)), coded(frame)[early][:1])
 
 
+@pytest.mark.parametrize("period", ["2024-04", "Apr 2024", "2024 Apr", "2024Q2", "Q2 2024", "2024-W14"])
+def test_a_period_is_its_first_day(period):
+    assert np.diff(coded(pd.DataFrame({"at": [period, "2024-04-02"]})).at_days) == 1
+
+
 def test_day_and_month_are_never_guessed():
     with pytest.raises(ValueError, match="when.*day or the month first"):
         learn(pd.DataFrame({"when": ["01/02/2020", "01/03/2020"]}))

@@ -92,6 +92,9 @@ def from_table(source: Reader, options: Namespace) -> Prepared:
         for column, numerals in texts.items()
         if (numeric if column == name else column not in declared and numerals.is_numeric())
     }
+    banded = {column: "" for column in numbers if column != name and numbers[column].is_banded()}
+    say_columns("took numbers beside recurring words as categories, in {}", banded)
+    numbers = {column: numerals for column, numerals in numbers.items() if column not in banded}
     mark = DecimalMark(options.decimal, source.separator).find(list(numbers.values()))
     y, labelled = (
         _target(table[name], numbers.get(name), mark, options)

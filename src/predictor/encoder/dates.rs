@@ -6,7 +6,7 @@
 use std::sync::LazyLock;
 
 use chrono::format::{Item, Parsed, StrftimeItems, parse_and_remainder};
-use chrono::{Datelike, NaiveDate, Timelike};
+use chrono::{Datelike, NaiveDate, ParseResult, Timelike, Weekday};
 use serde::{Deserialize, Serialize};
 
 const DAY: f64 = 86_400.0;
@@ -90,7 +90,8 @@ fn compile(formats: &[&'static str]) -> Vec<Vec<Item<'static>>> {
 /// The forms that can be read in one way only. `%B` takes a month's name, short or long.
 static CLEAR: Formats = LazyLock::new(|| {
     let named = ["%d %B %Y", "%B %d, %Y", "%B %d %Y", "%d-%B-%Y", "%d-%B-%y", "%d%B%Y", "%B %Y", "%B-%Y"];
-    compile(&[&["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%Y-%m"][..], &named].concat())
+    let periods = ["%Y-%m", "%Y %B", "%Y Q%q", "%Y-Q%q", "Q%q %Y", "%G W%V", "%G-W%V"];
+    compile(&[&["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y"][..], &named, &periods].concat())
 });
 static DAY_FIRST: Formats = LazyLock::new(|| compile(&["%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y"]));
 static MONTH_FIRST: Formats = LazyLock::new(|| compile(&["%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y"]));
@@ -117,19 +118,30 @@ pub(super) fn clock(text: &str) -> Option<f64> {
     })
 }
 
+/// A week, a month or a quarter stands for its first day.
+fn start_period(fields: &mut Parsed) -> ParseResult<()> {
+    if fields.isoweek().is_some() {
+        return fields.set_weekday(Weekday::Mon);
+    }
+    if let Some(quarter) = fields.quarter() {
+        fields.set_month((3 * quarter - 2).into())?;
+    }
+    fields.set_day(fields.day().unwrap_or(1).into())
+}
+
 /// The time that the text spells if the day comes first, and if the month does.
 pub(super) fn time(text: &str) -> [Option<f64>; 2] {
     let read = |formats| {
         parse(text.trim(), formats, |fields, rest| {
             // `%Y` would take the 20 of 1/2/20 for a year.
-            if fields.year().is_some_and(|year| !(1000..=9999).contains(&year)) {
+            if fields.year().or(fields.isoyear()).is_some_and(|year| !(1000..=9999).contains(&year)) {
                 return None;
             }
             let since_midnight = match rest {
                 "" => 0.0,
                 _ => clock(rest.strip_prefix(['T', ' ', ','])?.trim_start())?,
             };
-            fields.set_day(fields.day().unwrap_or(1).into()).ok()?;
+            start_period(fields).ok()?;
             Some(f64::from(fields.to_naive_date().ok()?.to_epoch_days()) * DAY + since_midnight)
         })
     };

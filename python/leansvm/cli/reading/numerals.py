@@ -15,6 +15,8 @@ GAPS = ("", "na", "n/a", "#n/a", "nan", "null", "?", "<na>")
 #: In a column of numbers these are gaps too. Elsewhere they could be categories.
 NUMERIC_GAPS = ("none", "-", "--", "–", "—", ".", "#div/0!", "#value!", "#num!", "#ref!", "#null!")
 _MOST_UNITS = 3
+#: A word in fewer rows, or among more numbers, is a slip and not a category.
+_FEWEST_IN_A_BAND, _MOST_BANDS = 3, 14
 _EXPONENT = r"(?:e[-+]?\d+)?"
 #: A number with each decimal mark, the other mark perhaps grouping its thousands.
 _WRITTEN = {
@@ -93,6 +95,14 @@ class Numerals:
     def is_numeric(self) -> bool:
         """Whether most of the column is numbers."""
         return self._plain is not None or self._share(self._readable["."] | self._readable[","]) > 0.5
+
+    def is_banded(self) -> bool:
+        """Whether the column has a few numbers beside words that recur, as in 1, 2 and "3+"."""
+        if self._plain is not None:
+            return False
+        numbers = self._readable["."] | self._readable[","]
+        word_rows = np.bincount(self._coded[1])[self._filled & ~numbers]
+        return bool(numbers.sum() <= _MOST_BANDS and len(word_rows) and word_rows.min() >= _FEWEST_IN_A_BAND)
 
     def is_clock(self) -> bool:
         """Whether most of the column is times of day, which the model reads itself."""

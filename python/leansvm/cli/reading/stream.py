@@ -64,7 +64,8 @@ class Text:
             while quotes % 2 and lines[-1] and len(lines) < _MOST_LINES_IN_A_CELL:
                 lines.append(self._file.readline())
                 quotes += lines[-1].count('"')
-        piece = "".join(lines)
+        # DOS ended a file with Ctrl-Z.
+        piece = "".join(lines).removesuffix("\x1a")
         return piece + "\n" if piece and not piece.endswith("\n") else piece
 
     @contextmanager
