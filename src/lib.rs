@@ -43,6 +43,7 @@ pub use fit::{
     NearestPointSvc, NearestPoints, NuLpr, NuSvc, NuSvr, OneClassSvm, QuantileLpr, Regressor, Report, Svc,
     Svr, Warning,
 };
+pub use io::OnnxOptions;
 pub use kernel::{Gamma, Kernel, KernelKind};
 pub use linalg::Real;
 pub use ndarray;

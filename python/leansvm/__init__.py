@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from ._estimators.lp import LPR, NuLPR, QuantileLPR
     from ._estimators.search import NuLPRCV
     from ._estimators.svr import SVR, NuSVR, OneClassSVM
-    from ._export.onnx import to_onnx
     from ._hull import HullDistance, hull_distance
+    from ._io.export import to_c, to_onnx
     from ._io.files import load, save
     from ._kernels import kernel_matrix
     from ._noise import optimal_nu
@@ -42,6 +42,7 @@ __all__ = [
     "load",
     "optimal_nu",
     "save",
+    "to_c",
     "to_onnx",
 ]
 
@@ -55,7 +56,7 @@ _MODULES = {
     "_kernels": ("kernel_matrix",),
     "_estimators.lp": ("LPR", "NuLPR", "QuantileLPR"),
     "_noise": ("optimal_nu",),
-    "_export.onnx": ("to_onnx",),
+    "_io.export": ("to_c", "to_onnx"),
     "_estimators.search": ("NuLPRCV",),
     "_estimators.svr": ("SVR", "NuSVR", "OneClassSVM"),
 }

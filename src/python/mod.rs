@@ -113,6 +113,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<PyModel>()?;
     module.add_class::<calibration::PyCalibration>()?;
     module.add_function(wrap_pyfunction!(fit, module)?)?;
+    module.add_function(wrap_pyfunction!(model::replace_file, module)?)?;
     module.add_function(wrap_pyfunction!(finish::finish_design, module)?)?;
     table::register(module)?;
     module.add_function(wrap_pyfunction!(kernel_matrix, module)?)?;

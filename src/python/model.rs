@@ -11,12 +11,18 @@ use super::context::Resources;
 use super::convert::{Columns, Matrix, attributes, parse, plain, points, sparse};
 use super::table::{PyEncoder, PyTable};
 use crate::data::tensor::Tensor;
-use crate::io::Archive;
+use crate::io::{Archive, replace};
 use crate::runtime::error::invalid;
-use crate::{Model, Output, Query};
+use crate::{Model, OnnxOptions, Output, Query};
 
 type Object<'py> = PyResult<Bound<'py, PyAny>>;
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;
+
+/// Writes a file as a model is saved: in one step, and only over a regular file.
+#[pyfunction]
+pub(super) fn replace_file(py: Python, path: PathBuf, contents: &[u8]) -> PyResult<()> {
+    Ok(py.detach(|| replace(&path, contents))?)
+}
 
 /// A fitted model. Its accessors return copies.
 #[pyclass(frozen, name = "Model", module = "leansvm._core")]
@@ -43,6 +49,17 @@ impl PyModel {
     #[staticmethod]
     fn from_bytes(py: Python, data: &[u8]) -> PyResult<Self> {
         Ok(Self(py.detach(|| Model::from_bytes(data))?))
+    }
+
+    fn to_c(&self, py: Python, name: &str, resources: Resources) -> PyResult<String> {
+        let session = resources.start()?;
+        session.run(py, || self.0.to_c(name, &session.context))
+    }
+
+    fn to_onnx(&self, py: Python, single: bool, pairwise: bool, resources: Resources) -> PyResult<Vec<u8>> {
+        let session = resources.start()?;
+        session
+            .run(py, || self.0.to_onnx(&OnnxOptions { single, pairwise, context: session.context.clone() }))
     }
 
     /// The model of a format 1 header and its arrays, which the pickles of release 0.1.0 hold.

@@ -7,7 +7,7 @@ use pyo3::types::{PyString, PyType};
 use super::context::Resources;
 use super::convert::{Matrix, parse};
 use crate::runtime::error::invalid;
-use crate::{Category, Dictionary, Encoder, Points, Reading, Table, Values};
+use crate::{Category, Dictionary, Encoder, Points, Reading, Step, Table, Values};
 
 /// Numbers, `(seconds, zone)`, or `(kind, entries, codes)`.
 #[derive(FromPyObject)]
@@ -102,6 +102,13 @@ impl PyEncoder {
             _ => None,
         };
         used.into_iter().map(|column| (column, zone(column))).collect()
+    }
+
+    /// The columns that have a one-hot category of this text.
+    fn columns_with(&self, text: String) -> Vec<&str> {
+        let wanted = Category::Text(text);
+        let has = |step: &&Step| matches!(step, Step::OneHot { categories, .. } if categories.iter().any(|known| known.0 == wanted));
+        self.0.steps.iter().filter(has).map(|step| self.0.columns[step.source().0].as_str()).collect()
     }
 
     fn feature_names(&self) -> Vec<String> {

@@ -21,6 +21,8 @@ from .values import Array
 Column = Array | tuple[Array, str | None] | tuple[str, list[Any], Array]
 #: A shorter column is coded sooner in Python than by its own library.
 _FEW_ROWS = 300
+#: The category of `None`, in a column where a saved imputer fills NaN and lets `None` through.
+NONE = "<None>"
 _SECOND = np.timedelta64(1, "s")
 
 
@@ -64,6 +66,11 @@ def read(X: Any, encoder: _core.Encoder | None = None, named: bool = True) -> _c
         wanted = _match(encoder, found if named else None, X.shape[1])
     values = _frame_columns(X, wanted) if is_frame(X) else (_array(X[:, j], name) for name, j, _ in wanted)
     converted = [(name, column) for (name, *_), column in zip(wanted, values, strict=True)]
+    if encoder is not None and (marked := encoder.columns_with(NONE)):
+        for k, (name, j, _) in enumerate(wanted):
+            if name in marked:
+                cells = _frame(X)[:, j].to_list() if is_frame(X) else X[:, j].tolist()
+                converted[k] = name, _objects([NONE if cell is None else cell for cell in cells], name)
     # A model that reads no column still needs the number of rows.
     return _core.Table(converted or [("", np.zeros(X.shape[0]))] * (encoder is not None))
 

@@ -6,6 +6,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -42,6 +43,9 @@ class Deployment:
         check_is_fitted(model)
         for name in model._callables():
             raise ValueError(f"the model's {name} is a Python callable, which a file cannot hold. Use pickle")
+        classes = getattr(model, "classes_", None)
+        if classes is not None and not np.array_equal(np.array(model._model.classes, classes.dtype), classes):
+            raise ValueError(f"the labels {classes} cannot be saved or exported: fit on text or numbers")
         return cls(steps, model, intervals)
 
     def model(self, notes: dict[str, Any]) -> _core.Model:

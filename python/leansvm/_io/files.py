@@ -52,8 +52,6 @@ def _notes(deployment: Deployment) -> dict[str, Any]:
     notes: dict[str, Any] = {"params": _changed(estimator, estimator._model.estimator[1])}
     if hasattr(estimator, "classes_"):
         notes["classes_dtype"] = estimator.classes_.dtype.str
-        if not np.array_equal(_classes(estimator._model, notes), estimator.classes_):
-            raise ValueError(f"the labels {estimator.classes_} cannot be saved: use text or numbers")
     if isinstance(estimator, NuLPRCV):
         notes["search"] = {name: _search_column(values) for name, values in estimator.cv_results_.items()}
     if intervals:
@@ -80,10 +78,6 @@ def _search_column(values: Any) -> list[Any]:
         json.loads(_bridge.dumps(value)) if isinstance(value, dict) else _bridge.plain(value)
         for value in values
     ]
-
-
-def _classes(model: _core.Model, notes: dict[str, Any]) -> Any:
-    return np.array(model.classes, dtype=notes.get("classes_dtype"))
 
 
 def load(path: str | PathLike[str]) -> Any:
@@ -125,7 +119,7 @@ def _estimator(kind: type[CoreEstimator], params: dict[str, Any], model: _core.M
     if named and model.column_names:
         estimator.feature_names_in_ = np.array(model.column_names, dtype=object)
     if model.classes:
-        estimator.classes_ = _classes(model, notes)
+        estimator.classes_ = np.array(model.classes, dtype=notes.get("classes_dtype"))
     if search := notes.get("search"):
         scores = (np.array(search[name], dtype=float) for name in ("mean_test_score", "std_test_score"))
         estimator._choose(search["params"], *scores)

@@ -22,6 +22,7 @@ from sklearn.preprocessing import (
 )
 
 from .. import _core
+from .._bridge.tables import NONE
 from .._estimators.encoder import Encoder
 from .._estimators.layers import overridden
 
@@ -229,9 +230,12 @@ def _indicators(step: Any, features: list[_Feature]) -> list[_Feature]:
             _refuse(step, " after a scaler or another encoder")
         if list(map(_category, values)).count(None) > 1:
             _refuse(step, " with both None and NaN as categories")
-        # An imputer of NaN lets None through, so where None is a category the gaps are that category.
-        fill = None if None in map(_category, values) else feature.fill
-        group = _Categories(feature.column, fill, tuple(values), step.handle_unknown == "error")
+        if feature.fill is not None and None in map(_category, values):
+            # An imputer of NaN lets None through, which is then a category beside the gaps.
+            if not any(value is None for value in values):
+                _refuse(step, " after a SimpleImputer that leaves NaN unfilled")
+            values = [NONE if value is None else value for value in values]
+        group = _Categories(feature.column, feature.fill, tuple(values), step.handle_unknown == "error")
         dropped = None if step.drop_idx_ is None else step.drop_idx_[j]
         result += [_Feature(feature.column, None, group, k) for k in range(len(values)) if k != dropped]
     return result

@@ -90,6 +90,11 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument(
         "--raw-labels", action="store_true", help="do not guard labels that look like formulas"
     )
+    export = commands.add_parser("export", help="write a model as a C header or an ONNX graph")
+    export.add_argument("model", type=Path, metavar="MODEL")
+    export.add_argument("--output", type=Path, required=True, metavar="FILE", help="ending in .h or .onnx")
+    export.add_argument("--name", help="C: the start of every name in the header (default: model)")
+    export.add_argument("--float32", action="store_true", help="ONNX: take and give float32, not float64")
     return parser
 
 

@@ -1,1 +1,0 @@
-"""Translations of a fitted model for other runtimes."""
