@@ -14,6 +14,7 @@ import leansvm
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import scipy.sparse as sp
 from commands import csv, fit_and_predict, houses, output
@@ -280,3 +281,23 @@ def test_libsvm_indices_for_a_python_model_are_never_guessed(command):
     assert "--first-index" in command("predict", "model", "data.csv", status=1).err
     found = output(command("predict", "model", "data.csv", "--first-index", "0"))
     assert_allclose(found.prediction, model.predict(X))
+
+
+def test_parquet_columns_of_every_type(command):
+    frame, rows = houses(), np.arange(150)
+    columns = {
+        "town": pa.array(frame.town.tolist(), pa.string_view()),
+        "kind": pa.array(["a", None, "b"] * 50).dictionary_encode(),
+        "code": pa.array(rows % 3).dictionary_encode(),
+        "new": pa.array([True, False, None] * 50),
+        "at": pa.array(rows * 10**8, pa.timestamp("ms", "Asia/Tokyo")),
+        "wait": pa.array(rows, pa.duration("s")),
+        "clock": pa.array(rows * 10**8, pa.time64("us")),
+        "nothing": pa.nulls(150),
+    }
+    table = pa.table(columns | {"price": frame.price, "parts": [[1]] * 150, "blob": [b"x"] * 150})
+    pq.write_table(table, "data.csv")
+    assert_allclose(
+        fit_and_predict(command).prediction, leansvm.load("model").predict(pq.read_table("data.csv"))
+    )
+    assert "holds list" in command("fit", "data.csv", "--target", "parts", "--output", "m", status=1).err

@@ -144,6 +144,8 @@ def arrow_column(column: Any, name: str, zone: str | None = None) -> Column:
     if pa.types.is_dictionary(kind):
         meaning = "levels" if kind.ordered else "categories"
     elif kind in (pa.string(), pa.large_string(), pa.string_view()):
+        if len(column) < _FEW_ROWS:
+            return _objects(column.to_pylist(), name)
         meaning, column = "text", column.dictionary_encode()
     else:
         return _series(nw.from_native(column, series_only=True), name, zone)
@@ -154,6 +156,8 @@ def arrow_column(column: Any, name: str, zone: str | None = None) -> Column:
 
 def _series(column: nw.Series[Any], name: str, zone: str | None) -> Column:
     dtype = column.dtype
+    if dtype.is_float() or dtype == nw.Int64:
+        return np.asarray(column.to_numpy(), dtype=np.float64)
     if dtype.is_numeric() or dtype == nw.Boolean:
         # By way of text, a decimal becomes the nearest float.
         exact = column.cast(nw.String) if dtype == nw.Decimal else column

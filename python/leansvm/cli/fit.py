@@ -17,7 +17,7 @@ from .._bridge import Array
 from .._estimators.intervals import IntervalRegressor
 from .._io.files import write
 from . import models, scores
-from .info import describe
+from .info import show
 from .notices import count, say
 from .prepare import Prepared, prepare
 
@@ -56,7 +56,7 @@ def run(options: Namespace) -> None:
         model = scored = IntervalRegressor(FrozenEstimator(model), coverage).fit(test.X, test.y)
         lines["covered"] = scores.coverage(model, test)
     write(model, options.output, data.notes | {"report": [line for line in lines.items() if line[1]]})
-    print(describe(options.output))
+    show(options.output)
     if options.plot:
         _plot(scored, test, options)
 

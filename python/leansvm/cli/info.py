@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,10 +11,16 @@ from .. import _core
 
 
 def run(options: Namespace) -> None:
-    print(describe(options.model))
+    show(options.model)
 
 
-def describe(path: Path) -> str:
+def show(path: Path) -> None:
+    """Prints the description. What the terminal's encoding lacks is escaped."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(_describe(path).encode(encoding, "backslashreplace").decode(encoding))
+
+
+def _describe(path: Path) -> str:
     model, version = _core.Model.load(path)
     (name, params), report, notes = model.estimator, model.report, model.notes
     settings = {

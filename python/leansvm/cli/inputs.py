@@ -18,7 +18,7 @@ from .reading import libsvm
 from .reading.categories import Known
 from .reading.numerals import DecimalMark, Numerals, is_text
 from .reading.stream import Parquet, Text
-from .reading.table import Reader, reader
+from .reading.table import Reader, is_opaque, reader
 
 
 def batches(model: _core.Model, data: Text | Parquet, options: Namespace) -> Iterator[tuple[Any, int]]:
@@ -32,9 +32,9 @@ def batches(model: _core.Model, data: Text | Parquet, options: Namespace) -> Ite
     if options.header is None and "numbered" in notes:
         options.header = False
     columns = _Columns(model)
-    by_name = named and options.header is not False
+    by_name = named and "numbered" not in notes and (options.header is not False or isinstance(data, Parquet))
     source = reader(data, options, columns.used if by_name else ())
-    if not (by_name or (named and source.separator is None)):
+    if not by_name:
         _name_by_place(source, columns.names, notes)
     source.require(columns.used)
     return columns.convert(source, DecimalMark(options.decimal, source.separator, notes.get("decimal")))
@@ -97,6 +97,8 @@ class _Columns:
         """Numbers as floats, and categories in the model's spelling. The model reads dates itself."""
         numbers = {}
         for name, column in cells.items():
+            if is_opaque(column):
+                raise ValueError(f"the column {name!r} holds {column.type}, which a model cannot read")
             if name in self._known:
                 cells[name] = self._known[name].match(column)
             elif is_text(column) and "time" not in self._readings.get(name, ()):

@@ -19,7 +19,7 @@ from .notices import counting_rows_from, say, say_columns
 from .reading import categories, libsvm
 from .reading.numerals import DecimalMark, Numerals, is_text
 from .reading.stream import Text, open_data
-from .reading.table import Reader, reader
+from .reading.table import Reader, is_opaque, reader
 
 #: A LIBSVM file with more columns stays sparse.
 _MOST_DENSE_COLUMNS = 1000
@@ -81,7 +81,8 @@ def from_table(source: Reader, options: Namespace) -> Prepared:
     source.require(source.columns)
     features = [column for column in source.columns if column != name and column not in options.ignore]
     table = pa.concat_tables(source.batches([name, *features]))
-    # A declared target is a label, but its "?" is still a gap.
+    if is_opaque(table[name]):
+        raise ValueError(f"the target {name!r} holds {table[name].type}, which a model cannot read")
     numeric = target.is_numeric(table[name], options) and (
         name not in source.nominal or bool(options.task == "regression")
     )
@@ -139,7 +140,7 @@ def _features(
         if name in numbers:
             advice = f". Add --text {name!r} for categories, or --ignore {name!r}"
             columns[name] = pa.array(numbers[name].values(mark, advice), from_pandas=True)
-        elif pa.types.is_nested(column.type) or "binary" in str(column.type):
+        elif is_opaque(column):
             nested[name] = column.type
         elif name in declared or (name in texts and pc.count_distinct(column).as_py() <= _MOST_SPELLINGS):
             if name not in declared:

@@ -19,8 +19,8 @@ from .._estimators.intervals import IntervalRegressor
 from .models import scaler
 from .prepare import Prepared
 
-#: The linear model is a yardstick, so it gets no more rows than these.
-_MOST_LINEAR_ROWS = 20_000
+#: The linear model is a yardstick, so it gets no more rows and weights than these.
+_MOST_LINEAR_ROWS, _MOST_LINEAR_WEIGHTS = 20_000, 2_000_000
 #: Shuffling each column in turn takes one prediction for each, so it is done for narrow tables only.
 _MOST_SHUFFLED_COLUMNS, _MOST_SHUFFLED_ROWS = 200, 500
 _MOST_LISTED = 8
@@ -31,7 +31,8 @@ def compare(model: Any, train: Prepared, test: Prepared) -> dict[str, str]:
     """A line of scores for the model and for each yardstick."""
     constant = (DummyClassifier() if test.classify else DummyRegressor()).fit(train.y, train.y)
     lines = {"held out": f"{_scores(model, test.X, test.y)} on {len(test.y)} rows"}
-    lines["linear"] = _scores(_linear(train), test.X, test.y)
+    if (linear := _linear(train)) is not None:
+        lines["linear"] = _scores(linear, test.X, test.y)
     lines["constant"] = _scores(constant, test.y, test.y)
     if test.classify:
         lines["recall"] = _recalls(test.y, model.predict(test.X))
@@ -39,18 +40,21 @@ def compare(model: Any, train: Prepared, test: Prepared) -> dict[str, str]:
 
 
 def _linear(train: Prepared) -> Any:
-    if len(train.y) > _MOST_LINEAR_ROWS:
-        sample = np.random.default_rng(0).choice(len(train.y), _MOST_LINEAR_ROWS, replace=False)
-        train = train.take(
-            np.union1d(sample, np.unique(train.y, return_index=True)[1] if train.classify else sample)
-        )
-    steps = scaler(train.X)
-    features = steps.fit_transform(train.X)
+    """Ridge or logistic regression. None if it would be too large, or has no column to learn from."""
+    rows = np.random.default_rng(0).permutation(len(train.y))[:_MOST_LINEAR_ROWS]
+    # Each class keeps a row.
+    firsts = np.unique(train.y, return_index=True)[1] if train.classify else rows[:1]
+    train, steps = train.take(np.union1d(rows, firsts)), scaler(train.X)
+    try:
+        features = steps.fit_transform(train.X)
+    except ValueError:
+        return None
+    if features.shape[1] * len(firsts) > _MOST_LINEAR_WEIGHTS:
+        return None
     ridge = Ridge() if issparse(features) else RidgeCV(np.logspace(-3, 5, 9))
+    linear = LogisticRegression() if train.classify else ridge
     with warnings.catch_warnings(action="ignore"):
-        return make_pipeline(
-            steps, (LogisticRegression() if train.classify else ridge).fit(features, train.y)
-        )
+        return make_pipeline(steps, linear.fit(features, train.y))
 
 
 def _scores(model: Any, X: Any, y: Array) -> str:

@@ -37,7 +37,7 @@ _TIDYING = (
 
 
 def is_text(column: pa.ChunkedArray) -> bool:
-    return column.type in (pa.string(), pa.large_string())
+    return column.type == pa.string()
 
 
 class Numerals:
@@ -64,7 +64,7 @@ class Numerals:
     def _tidy(self) -> pa.Array:
         """The distinct cells without their signs and spacing, and null for gaps."""
         cells = pc.utf8_lower(pc.utf8_trim_whitespace(self._coded[0]))
-        cells = pc.if_else(pc.is_in(cells, pa.array(GAPS + NUMERIC_GAPS, cells.type)), None, cells)
+        cells = pc.if_else(pc.is_in(cells, pa.array(GAPS + NUMERIC_GAPS)), None, cells)
         if not _matches(cells, r"[^-+.,\de]|-$").any():
             return cells
         for pattern, replacement in _TIDYING:

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from ..notices import count, listing, say
 from . import arff, delimited, layout
 from .layout import key
+from .numerals import is_text
 from .stream import Parquet, Text
 
 #: A batch of a Parquet file has about this many cells.
@@ -81,20 +82,29 @@ def _parquet(data: Parquet) -> Reader:
         file = ParquetFile(data.file, pre_buffer=False, buffer_size=1 << 16)
     except (pa.ArrowException, OSError) as error:
         raise ValueError(f"{data.name} is a damaged Parquet file ({error})") from error
-    schema = file.schema_arrow
+    # Few of Arrow's functions take views of strings.
+    texts = (pa.large_string(), pa.string_view())
+    schema = pa.schema(
+        [each.with_type(pa.string()) if each.type in texts else each for each in file.schema_arrow]
+    )
 
     def rows() -> Iterator[pa.Table]:
         if not file.metadata.num_rows:
             yield schema.empty_table()
         for batch in file.iter_batches(max(_BATCH_CELLS // max(len(schema), 1), 1000), use_threads=False):
-            yield pa.Table.from_batches([batch])
+            yield pa.Table.from_batches([batch]).cast(schema)
 
     # pandas stores an index that has no name under this one.
     names = ["" if re.fullmatch(r"__index_level_\d+__", name) else name.strip() for name in schema.names]
     return Reader(data.name, names, rows())
 
 
+def is_opaque(column: pa.ChunkedArray) -> bool:
+    """Whether the cells are lists, records or bytes."""
+    return pa.types.is_nested(column.type) or "binary" in str(column.type)
+
+
 def _is_filled(column: pa.ChunkedArray) -> bool:
-    if column.type != pa.string():
+    if not is_text(column):
         return column.null_count < len(column)
     return bool(pc.max(pc.utf8_length(pc.utf8_trim_whitespace(column))).as_py())
