@@ -92,6 +92,10 @@ impl Moments {
         self.numbers[1]
     }
 
+    pub(super) fn mean_weight(&self) -> f64 {
+        self.weight() / self.rows()
+    }
+
     /// The size of a residual at the start, in a mean that neither ties nor outliers sway much.
     pub(super) fn typical_residual(&self, output: usize) -> f64 {
         (self.numbers[3 + 2 * output] / self.weight()).powi(2)

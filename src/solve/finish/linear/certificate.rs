@@ -13,7 +13,7 @@ const ROUNDING: f64 = 1e-14;
 const VERTEX_PREFERENCE: f64 = 1e-9;
 
 pub(super) struct Certificate<'a> {
-    programme: &'a Programme,
+    programme: &'a Programme<'a>,
     theta: Vec<f64>,
     upper: f64,
     lower: f64,
@@ -40,7 +40,8 @@ impl<'a> Certificate<'a> {
         objective
     }
 
-    /// Takes Σ zₜaₜ, Σ zₜbₜ and Σ |zₜ|. Returns the fraction by which the prices exceed the penalties.
+    /// Takes Σ zₜaₜ, Σ zₜbₜ and Σ |zₜ|. Returns the fraction by which the prices exceed the
+    /// penalties, if lower penalties can mend that.
     pub(super) fn offer_dual(&mut self, prices: &[f64], value: f64, total: f64) -> f64 {
         let ratio = |(price, &penalty): (&f64, &f64)| match penalty > 0.0 {
             true => (price.abs() - ROUNDING * total) / penalty,
@@ -51,7 +52,7 @@ impl<'a> Certificate<'a> {
         if prices.iter().all(|price| price.is_finite()) {
             self.lower = self.lower.max(value / excess);
         }
-        excess - 1.0
+        if excess.is_finite() { excess - 1.0 } else { 0.0 }
     }
 
     pub(super) fn upper(&self) -> f64 {
@@ -59,7 +60,7 @@ impl<'a> Certificate<'a> {
     }
 
     pub(super) fn gap(&self) -> f64 {
-        relative_gap(self.upper, self.lower, self.programme.weight)
+        relative_gap(self.upper, self.lower, self.programme.moments.weight())
     }
 
     /// The solution, as `Optimal` if the gap is within the tolerance and as `otherwise` if not.

@@ -12,6 +12,7 @@
 mod certificate;
 mod gather;
 mod newton;
+mod quadratic;
 mod schedule;
 mod smoothing;
 mod system;
@@ -58,11 +59,10 @@ pub(crate) struct Linear<'a> {
 }
 
 /// A problem divided by C, with ε as its last column.
-struct Programme {
+struct Programme<'a> {
     shape: Shape,
     penalties: Vec<f64>,
-    /// Σ w
-    weight: f64,
+    moments: &'a Moments,
     tol: f64,
 }
 
@@ -91,10 +91,10 @@ async fn solve(
     };
     let penalties =
         problem.penalties.iter().map(|penalty| penalty / problem.cost).chain([nu * weight]).collect();
-    let programme = &Programme { shape, penalties, weight, tol };
+    let programme = &Programme { shape, penalties, moments, tol };
     let start = [problem.start, &[problem.eps.max(0.0) * shape.widening()]].concat();
     let mut certificate = Certificate::new(programme, start.clone());
-    let mut newton = Newton::new(runtime, programme, moments, start);
+    let mut newton = Newton::new(runtime, programme, start);
     let sides = moments.rows() * shape.signs().len() as f64;
     for _ in 0..MOST_ATTEMPTS {
         let whole = sides <= WHOLE_GOALS * newton.schedule.goal();

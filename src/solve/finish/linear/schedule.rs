@@ -31,6 +31,7 @@ pub(super) struct Schedule {
     finest: f64,
     /// The base falls by no smaller a factor than this, which failures raise.
     boldest: f64,
+    /// The last factor that was not 1.
     last: f64,
     /// The base and the zone at each change of the base.
     trail: Vec<(f64, f64)>,

@@ -67,6 +67,13 @@ impl Smoothing {
         self.theta[self.theta.len() - 1]
     }
 
+    /// The same after a step, with the base multiplied by `factor`.
+    pub(super) fn moved(&self, step: &[f64], factor: f64) -> Self {
+        let (theta, base) =
+            (self.theta.iter().zip(step).map(|(theta, step)| theta + step).collect(), self.base * factor);
+        Self { theta, base, widest: self.widest.max(base), ..self.clone() }
+    }
+
     /// `others` are vectors like θ, to be multiplied in the same product.
     pub(super) fn apply(&self, tile: &Tile, others: &[f64]) -> Smoothed {
         let (rows, columns) = (tile.rows(), tile.columns());

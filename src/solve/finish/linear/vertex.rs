@@ -13,7 +13,8 @@ use crate::runtime::{Runtime, Stage};
 use crate::solve::finish::lockstep::Rows;
 use crate::solve::finish::pass::Query;
 use crate::solve::lp::block::Block;
-use crate::solve::lp::{Log, interior_point, simplex};
+use crate::solve::lp::simplex::{self, Vertex};
+use crate::solve::lp::{Log, interior_point};
 
 /// Blocks that are solved around one smoothed point.
 const MOST_ROUNDS: usize = 8;
@@ -24,11 +25,13 @@ const BLOCK_ENTRIES: usize = 4 << 20;
 const COPIES: usize = 3;
 /// A gap this small shows that any misplaced side is a tie.
 const EXACT: f64 = 1e-11;
+/// After this many rounds that only rounding errors called for, the basis is chosen afresh.
+const IDLE_ROUNDS: usize = 2;
 
 /// Which sides to gather around the smoothed point.
 pub(super) struct Search<'a> {
     pub runtime: &'a Runtime,
-    pub programme: &'a Programme,
+    pub programme: &'a Programme<'a>,
     pub smoothing: &'a Smoothing,
     pub radius: f64,
     pub margin: f64,
@@ -39,7 +42,7 @@ pub(super) struct Search<'a> {
 impl Search<'_> {
     /// True if no further approach can improve the certificate.
     pub(super) async fn run(&self, rows: &Rows, certificate: &mut Certificate<'_>) -> Result<bool> {
-        let (runtime, order) = (self.runtime, self.smoothing.theta.len());
+        let (runtime, order, tol) = (self.runtime, self.smoothing.theta.len(), self.programme.tol);
         let (mut theta, mut edges, mut vertices) = (self.smoothing.theta.clone(), Vec::new(), Vec::new());
         let (mut most_sides, mut discount, mut excess, mut idle) = (self.first_sides, 0.0, 0.0, 0);
         let room = BLOCK_ENTRIES.min(runtime.memory_limit() / (COPIES * size_of::<f64>()));
@@ -50,73 +53,67 @@ impl Search<'_> {
             let sums = rows.ask(Query::Gather(query)).await;
             let (misplaced, gathered, best) = (sums.numbers[1], sums.gathered, certificate.upper());
             let objective = certificate.offer_primal(runtime, Stage::Vertex, &theta, sums.numbers[0]);
-            let gap = certificate.gap();
-            if gap <= self.programme.tol && (misplaced == 0.0 && round > 0 || gap <= EXACT)
-                || runtime.out_of_time()
-            {
+            let (gap, placed) = (certificate.gap(), round > 0 && misplaced == 0.0);
+            if gap <= tol && (placed || gap <= EXACT) || runtime.out_of_time() {
                 return Ok(true);
             }
+            // A wild vertex shows that the block was too narrow to hold the step.
             let wild = objective > best && misplaced > most_sides as f64;
-            let full = misplaced == 0.0 && gathered.sides.len() >= largest;
-            if round == MOST_ROUNDS || round > 1 && (wild || full) {
+            if round == MOST_ROUNDS || round > 1 && (wild || placed && gathered.sides.len() >= largest) {
                 break;
             }
             if wild {
                 (theta, edges) = (self.smoothing.theta.clone(), Vec::new());
-            }
-            if round > 0 && misplaced == 0.0 && gathered.sides.len() < most_sides {
+            } else if placed && gathered.sides.len() < most_sides {
                 // Only rounding errors are left. Where they push prices past the penalties, the
                 // penalties are lowered, which costs little if the coefficients are small.
-                discount = if f64::is_finite(excess) {
-                    f64::min(2.0 * discount + 4.0 * excess, 0.5)
-                } else {
-                    discount
-                };
+                discount = f64::min(2.0 * discount + 4.0 * excess, 0.5);
                 idle += 1;
             }
             most_sides = (GROWTH * gathered.sides.len() + order).min(largest);
             let block = self.block(&gathered, discount)?;
-            let mut seated: Vec<usize> =
-                edges.iter().filter_map(|id| block.sides.iter().position(|side| side == id)).collect();
-            // The interior-point method does not depend on the start, so it gets past a bad basis.
-            if idle == 2 {
-                let multipliers;
-                (theta, multipliers) = interior_point::solve(&block, &mut Log::new(runtime, None))?;
-                seated = (0..multipliers.len())
-                    .filter(|&t| multipliers[t] > 0.0 && multipliers[t] < block.costs[t])
-                    .collect();
-            }
-            let vertex = simplex::solve(runtime, &block, &theta, &seated)?;
-            if !vertex.bounded || !vertex.theta.iter().all(|value| value.is_finite()) {
-                break;
-            }
+            let Some(vertex) = self.solve(&block, &theta, &edges, idle == IDLE_ROUNDS)? else { break };
             let mut prices = times(&block.matrix, &vertex.multipliers);
             axpy(&mut prices, 1.0, &block.pinned);
             let value = gathered.value + dot(&block.offsets, &vertex.multipliers);
-            excess = certificate.offer_dual(
-                &prices,
-                value,
-                gathered.total + vertex.multipliers.iter().sum::<f64>(),
-            );
+            let total = gathered.total + vertex.multipliers.iter().sum::<f64>();
+            excess = certificate.offer_dual(&prices, value, total);
             (theta, edges) = (vertex.theta, gather(&block.sides, &vertex.edges));
             theta[order - 1] = theta[order - 1].max(0.0);
             vertices.extend(&theta);
         }
-        Ok(certificate.gap() <= self.programme.tol)
+        Ok(certificate.gap() <= tol)
     }
 
     fn block(&self, gathered: &Gathered, discount: f64) -> Result<Block> {
         let (sides, order) = (&gathered.sides, gathered.prices.len());
         self.runtime.reserve::<f64>("the rows near an edge", COPIES * sides.len(), order)?;
-        let mut penalties = self.programme.penalties.clone();
-        penalties.iter_mut().for_each(|penalty| *penalty *= 1.0 - discount);
         Ok(Block {
             sides: sides.iter().map(|side| side.id as usize).collect(),
             matrix: Mat::from_fn(order, sides.len(), |j, t| sides[t].entries[j]),
             offsets: sides.iter().map(|side| side.offset).collect(),
             costs: sides.iter().map(|side| side.weight).collect(),
-            penalties,
+            penalties: self.programme.penalties.iter().map(|penalty| penalty * (1.0 - discount)).collect(),
             pinned: gathered.prices.clone(),
         })
+    }
+
+    /// The block's optimum, unless it is unbounded. `edges` holds the sides of the vertex θ, if any.
+    fn solve(&self, block: &Block, theta: &[f64], edges: &[usize], afresh: bool) -> Result<Option<Vertex>> {
+        let sides = 0..block.sides.len();
+        let vertex = if afresh {
+            // The interior-point method does not depend on the start, so it gets past a bad basis.
+            let (theta, multipliers) = interior_point::solve(block, &mut Log::new(self.runtime, None))?;
+            let free = sides.filter(|&t| multipliers[t] > 0.0 && multipliers[t] < block.costs[t]);
+            simplex::solve(self.runtime, block, &theta, &free.collect::<Vec<_>>())?
+        } else {
+            let seated: Vec<usize> = sides.filter(|&t| edges.contains(&block.sides[t])).collect();
+            simplex::solve(self.runtime, block, theta, &seated)?
+        };
+        if vertex.bounded && vertex.theta.iter().all(|value| value.is_finite()) {
+            return Ok(Some(vertex));
+        }
+        // A block of every side is bounded, so only its basis can be at fault.
+        if self.radius.is_infinite() && !afresh { self.solve(block, theta, edges, true) } else { Ok(None) }
     }
 }
