@@ -120,6 +120,8 @@ estimator!(qp
         c: f64 = 1.0,
         /// Factors on the classes' sample weights.
         class_weight: ClassWeight = ClassWeight::Equal,
+        /// Whether to fit probabilities too, by cross-validation. `false` by default.
+        probability: bool = false,
     }
 );
 
@@ -130,6 +132,8 @@ estimator!(qp
         nu: f64 = 0.5,
         /// Factors on the classes' sample weights.
         class_weight: ClassWeight = ClassWeight::Equal,
+        /// Whether to fit probabilities too, by cross-validation. `false` by default.
+        probability: bool = false,
     }
 );
 

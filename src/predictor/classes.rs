@@ -7,19 +7,22 @@ use serde::{Deserialize, Serialize};
 
 use super::Output;
 use super::expansion::pairs;
+use super::log_odds::LogOdds;
 use crate::data::Label;
 
-/// A vote between each pair of classes.
+/// A vote between each pair of classes or, with probabilities, each pair's odds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Votes {
     /// The classes, in order.
     pub classes: Vec<Label>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) log_odds: Option<LogOdds>,
 }
 
 impl Votes {
     pub(crate) fn new(classes: Vec<Label>) -> Self {
-        Self { classes }
+        Self { classes, log_odds: None }
     }
 
     /// Each class's votes, and less than ±⅓ for the sum of its decision values, which breaks ties.
@@ -43,7 +46,10 @@ impl Output {
     /// A row of scores for each class. The first of the highest wins.
     pub(super) fn scores(&self, decisions: ArrayView2<f64>) -> Array2<f64> {
         if let Self::Votes(votes) = self {
-            return votes.scores(decisions);
+            return match &votes.log_odds {
+                Some(log_odds) => log_odds.scores(votes.classes.len(), decisions),
+                None => votes.scores(decisions),
+            };
         }
         // The first of two classes has the logit 0.
         let mut logits = Array2::zeros((self.classes().len(), decisions.ncols()));
@@ -53,7 +59,7 @@ impl Output {
 
     /// Whether the classes have probabilities.
     pub fn has_probabilities(&self) -> bool {
-        matches!(self, Self::Softmax(_))
+        matches!(self, Self::Softmax(_) | Self::Votes(Votes { log_odds: Some(_), .. }))
     }
 
     /// A row of probabilities for each class, for an output that has them.

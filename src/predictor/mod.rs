@@ -8,6 +8,7 @@ mod calibration;
 mod classes;
 mod encoder;
 pub(crate) mod expansion;
+pub(crate) mod log_odds;
 mod output;
 mod query;
 mod terms;

@@ -123,6 +123,9 @@ impl Output {
             Self::Softmax(_) => classes / 2,
             Self::Inlier => 1,
         };
+        if let Self::Votes(Votes { log_odds: Some(log_odds), .. }) = self {
+            log_odds.check(expected)?;
+        }
         consistent(expected > 0 && expected == terms.outputs(), "output")
     }
 }

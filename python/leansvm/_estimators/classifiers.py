@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import assert_all_finite, column_or_1d
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
 from .._bridge import Array, KernelFunction, plain, public
@@ -73,13 +75,40 @@ class PairwiseClassifier(ClassifierMixin, QuadraticProgramme):
         return decisions[:, 0] if len(self.classes_) == 2 else decisions
 
     def predict(self, X: Any) -> Array:
-        """The class with the most votes. Ties go to the larger sum of decision values."""
+        """The class with the most votes, or the most probable one if there are probabilities.
+
+        Tied votes go to the larger sum of decision values.
+        """
         places = self._query("classes", X)
         return self.classes_.take(places.astype(np.intp))
 
 
+def _has_probabilities(estimator: ProbabilisticClassifier) -> bool:
+    if not estimator.probability:
+        raise AttributeError("predict_proba is not available when probability=False")
+    return True
+
+
+class ProbabilisticClassifier(PairwiseClassifier):
+    """A classifier with a `probability` parameter."""
+
+    probability: bool
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each of `classes_`. The largest is that of `predict`'s class."""
+        if self.__sklearn_is_fitted__() and not self._model.has_probabilities:
+            raise NotFittedError("predict_proba is not available when fitted with probability=False")
+        return self._query("probabilities", X)
+
+    @available_if(_has_probabilities)
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithm of `predict_proba`, which is always finite."""
+        return np.log(self.predict_proba(X))
+
+
 @public
-class SVC(PairwiseClassifier):
+class SVC(ProbabilisticClassifier):
     """C-support vector classification, with the parameters and attributes of `sklearn.svm.SVC`.
 
     Ties are always broken, whatever `break_ties` is, and nothing is random. For probabilities use
@@ -98,6 +127,7 @@ class SVC(PairwiseClassifier):
         degree: int = 3,
         coef0: float = 0.0,
         power: float = 1.0,
+        probability: bool = False,
         class_weight: ClassWeight = None,
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
@@ -115,7 +145,7 @@ class SVC(PairwiseClassifier):
 
 
 @public
-class NuSVC(PairwiseClassifier):
+class NuSVC(ProbabilisticClassifier):
     """ν-support vector classification, with the parameters and attributes of `sklearn.svm.NuSVC`.
 
     `nu` is a fraction of each pair's total weight, class weights included, so it can be at most
@@ -133,6 +163,7 @@ class NuSVC(PairwiseClassifier):
         degree: int = 3,
         coef0: float = 0.0,
         power: float = 1.0,
+        probability: bool = False,
         class_weight: ClassWeight = None,
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
