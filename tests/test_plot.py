@@ -48,6 +48,6 @@ def test_the_boundary_shows_the_support_vectors_and_keeps_labels_as_text():
 def test_convergence_ends_at_the_reported_gap():
     model = NuLPR().fit(*wave(300))
     lines = {line.get_label(): line.get_ydata() for line in plot.convergence(model).lines}
-    assert lines["vertex"][-1] == max(model.duality_gap_, 1e-16) and "column_generation" in lines
+    assert lines["vertex"][-1] == max(model.duality_gap_, 1e-16) and "column generation" in lines
     found = hull_distance([[0, 0], [0, 2]], [[1, 1], [3, 0]], solver="kallman")
     assert plot.convergence(found).lines[0].get_xdata()[-1] == found.n_iter
