@@ -6,19 +6,25 @@ SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find src -name '*.rs')
 # A folder of .npz files for the benchmarks. Without one they use public data.
 DATA ?=
 
-.PHONY: demo test lint sweep bench study figures dist
+.PHONY: demo test test-rust test-sklearn lint sweep bench study figures dist
 
 demo: $(VENV)/built
 	$(BIN)/python examples/demo.py
 
-test: $(VENV)/built $(VENV)/test
-	cargo test --release
+test: test-rust $(VENV)/built $(VENV)/test
 	$(BIN)/pytest -q -n auto
 
+test-rust:
+	cargo test --release
+
+test-sklearn: $(VENV)/built $(VENV)/test
+	$(BIN)/python tests/sklearn_suite.py
+
+# Everything uses the release profile, so that build scripts and macros compile once.
 lint: $(VENV)/built $(VENV)/test $(VENV)/lint
 	cargo fmt --check
-	PYO3_PYTHON=$(abspath $(BIN)/python) cargo clippy --all-targets --all-features -- -D warnings
-	RUSTDOCFLAGS="-D warnings" cargo doc --no-deps
+	PYO3_PYTHON=$(abspath $(BIN)/python) cargo clippy --release --all-targets --all-features -- -D warnings
+	RUSTDOCFLAGS="-D warnings" cargo doc --release --no-deps
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

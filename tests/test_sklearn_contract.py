@@ -1,3 +1,4 @@
+import inspect
 import pickle
 
 import leansvm
@@ -16,23 +17,29 @@ from sklearn.utils.parallel import Parallel, delayed
 
 ESTIMATORS = [
     *map(make, MACHINES),
+    leansvm.SVC(probability=True),
     leansvm.NuLPRCV(Cs=[1, 10], gammas=[0.02, "scale"], cv=3),
     leansvm.IntervalRegressor(coverage=0.8),
 ]
 
 
 def expected_failures(estimator):
-    if not isinstance(estimator, leansvm.NuSVC):
-        return {}
-    checks = ["check_class_weight_classifiers"]
-    checks += [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
-    return dict.fromkeys(checks, "the check's weights make nu=0.5 infeasible")
+    equivalence = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    if isinstance(estimator, leansvm.NuSVC):
+        checks = ["check_class_weight_classifiers", *equivalence]
+        return dict.fromkeys(checks, "the check's weights make nu=0.5 infeasible")
+    if getattr(estimator, "probability", False):
+        return dict.fromkeys(equivalence, "a row's copies fall in several folds, and a weighted row in one")
+    return {}
+
+
+# scikit-learn 1.6 and 1.7 cannot be asked to check that the expected failures do fail.
+OPTIONS = inspect.signature(estimator_checks.parametrize_with_checks).parameters
+STRICT = {"xfail_strict": True} if "xfail_strict" in OPTIONS else {}
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@estimator_checks.parametrize_with_checks(
-    ESTIMATORS, expected_failed_checks=expected_failures, xfail_strict=True
-)
+@estimator_checks.parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures, **STRICT)
 def test_checks(estimator, check):
     if "sample_weight_equivalence" in check.func.__name__ and hasattr(estimator, "shrinking"):
         estimator = clone(estimator).set_params(tol=1e-11)
