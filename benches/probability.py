@@ -13,10 +13,9 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import leansvm
 import numpy as np
 from sklearn import svm
-
-import leansvm
 
 from .data import Split, load
 

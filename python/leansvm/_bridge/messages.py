@@ -16,7 +16,8 @@ def warn(found: list[dict[str, Any]], name: str, stacklevel: int) -> None:
         from sklearn.exceptions import ConvergenceWarning
 
         category = ConvergenceWarning if warning["convergence"] else UserWarning
-        warnings.warn(f"{name}: {warning['message']}.", category, stacklevel=stacklevel + 1)
+        message = f"{warning.get('opening', '')}{name}: {warning['message']}."
+        warnings.warn(message, category, stacklevel=stacklevel + 1)
 
 
 def printer(name: str, verbose: int) -> Callable[[str], None] | None:

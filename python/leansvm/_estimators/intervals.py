@@ -192,10 +192,15 @@ class IntervalRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
     def feature_names_in_(self) -> Array:
         return self.estimator_.feature_names_in_
 
-    def predict(self, X: Any) -> Array:
-        """The estimator's prediction, which is the middle of the interval."""
+    def predict(self, X: Any, return_interval: bool = False) -> Any:
+        """The estimator's prediction, which lies within the interval.
+
+        With `return_interval=True` the result is (predictions, intervals). A `Pipeline` passes that
+        argument on to its last step, although it has no `predict_interval` of its own.
+        """
         check_is_fitted(self)
-        return self.estimator_.predict(self._narrow(X))
+        values = self.estimator_.predict(self._narrow(X))
+        return (values, self.predict_interval(X)) if return_interval else values
 
     def predict_interval(self, X: Any) -> Array:
         """The lower and upper end of each row's interval, of shape (n, 2)."""

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from scipy.sparse import csr_matrix, diags, issparse
+from scipy.sparse import csr_array, csr_matrix, diags, issparse
+from sklearn import get_config
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
@@ -44,6 +45,8 @@ class KernelMachine(CoreEstimator):
         if callable(self.kernel) if reset else self._function:
             validate_data(self, X, reset=reset, skip_check_array=True)
             return _bridge.indexable(X)
+        if self.kernel == "precomputed" and issparse(X):
+            raise TypeError("Sparse precomputed kernels are not supported: pass X.toarray()")
         return super()._rows(X, reset)
 
     def _solve(self, X: Any, data: dict[str, Any], resources: _Resources) -> _core.Model:
@@ -58,10 +61,13 @@ class KernelMachine(CoreEstimator):
     def _adopt(self, model: _core.Model, report: _Report) -> None:
         super()._adopt(model, report)
         vectors = self._function_rows if self._function else model.support_vectors
+        as_sparse = csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix
+        if issparse(vectors) and not self._function:
+            vectors = as_sparse(vectors)
         self.support_ = model.support.astype(np.int32)
         self.support_vectors_ = np.empty((0, 0)) if vectors is None else vectors
         sparse = self._sparse_dual and issparse(vectors) and not self._function
-        self.dual_coef_ = csr_matrix(model.dual_coef) if sparse else model.dual_coef
+        self.dual_coef_ = as_sparse(model.dual_coef) if sparse else model.dual_coef
         self.intercept_ = model.intercept
         self.n_support_ = np.array(model.counts or [model.n_terms], dtype=np.int32)
         self.gamma_ = self._gamma = model.gamma
@@ -93,5 +99,7 @@ class KernelMachine(CoreEstimator):
         weights = self._model.coefficients_by_decision @ self.support_vectors_
         if (scales := self._model.scales) is not None:
             weights = weights @ diags(scales**-2)
+        if issparse(weights):
+            weights = type(self.support_vectors_)(weights)
         (weights.data if issparse(weights) else weights).flags.writeable = False
         return weights

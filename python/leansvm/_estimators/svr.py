@@ -11,16 +11,32 @@ from sklearn.base import OutlierMixin, RegressorMixin
 from .._bridge import Array, KernelFunction, public
 from .base import TubeMixin
 from .machine import KernelMachine
+from .wording import reword, terminated_early
 
 if TYPE_CHECKING:
     from .. import _core
-    from .._core import _Report
+    from .._core import _Report, _Resources
 
 
 class QuadraticProgramme(KernelMachine):
     """A model that the block solver fits."""
 
     _sparse_dual = True
+
+    max_iter: int
+
+    def _solve(self, X: Any, data: dict[str, Any], resources: _Resources) -> _core.Model:
+        try:
+            return super()._solve(X, data, resources)
+        except ValueError as error:
+            reword(error, self, X, data["weights"])
+            raise
+
+    def _warnings(self, report: _Report) -> list[dict[str, Any]]:
+        found = super()._warnings(report)
+        if report.status == "iteration_limit":
+            found[0]["opening"] = terminated_early(self.max_iter)
+        return found
 
     def _adopt(self, model: _core.Model, report: _Report) -> None:
         super()._adopt(model, report)
