@@ -16,12 +16,15 @@ from .._bridge import tables
 from .notices import count, listing, say, say_columns
 from .reading import libsvm
 from .reading.categories import Known
+from .reading.folder import Folder
 from .reading.numerals import DecimalMark, Numerals, is_text
 from .reading.stream import Parquet, Text
 from .reading.table import Reader, is_opaque, reader
 
 
-def batches(model: _core.Model, data: Text | Parquet, options: Namespace) -> Iterator[tuple[Any, int]]:
+def batches(
+    model: _core.Model, data: Text | Parquet | Folder, options: Namespace
+) -> Iterator[tuple[Any, int]]:
     """Each batch as the core takes it, with its number of rows."""
     notes = model.notes
     named = model.column_names is not None and notes.get("named", True)
@@ -31,8 +34,10 @@ def batches(model: _core.Model, data: Text | Parquet, options: Namespace) -> Ite
         return _sparse_batches(model, data, options)
     if options.header is None and "numbered" in notes:
         options.header = False
-    columns = _Columns(model)
-    by_name = named and "numbered" not in notes and (options.header is not False or isinstance(data, Parquet))
+    columns = Columns(model.encoder, model.column_names or [f"x{j}" for j in range(model.n_columns)])
+    by_name = (
+        named and "numbered" not in notes and (options.header is not False or not isinstance(data, Text))
+    )
     source = reader(data, options, columns.used if by_name else ())
     if not by_name:
         _name_by_place(source, columns.names, notes)
@@ -56,12 +61,11 @@ def _name_by_place(source: Reader, names: list[str], notes: dict[str, Any]) -> N
     source.names = [name and next(given) for name in source.names]
 
 
-class _Columns:
+class Columns:
     """What the model expects of each column that it reads."""
 
-    def __init__(self, model: _core.Model) -> None:
-        self._encoder = encoder = model.encoder
-        self.names = model.column_names or [f"x{j}" for j in range(model.n_columns)]
+    def __init__(self, encoder: _core.Encoder | None, names: list[str]) -> None:
+        self._encoder, self.names = encoder, names
         self.used = [self.names[j] for j, _ in encoder.needs()] if encoder else self.names
         spec = json.loads(encoder.json()) if encoder else {}
         self._readings = dict(zip(self.names, spec.get("readings", ()), strict=False))
@@ -92,6 +96,11 @@ class _Columns:
             "new or rare categories in {}",
             {name: f"{count(rows.total(), 'row')}: {listing(rows, 3)}" for name, rows in new.items()},
         )
+
+    def for_core(self, table: pa.Table, decimal: DecimalMark) -> Any:
+        """One table, with no notices."""
+        cells = {name: table[name] for name in self.used}
+        return self._for_core(self._typed(cells, decimal, 1), len(table), 1)
 
     def _typed(self, cells: dict[str, Any], decimal: DecimalMark, first: int) -> dict[str, Any]:
         """Numbers as floats, and categories in the model's spelling. The model reads dates itself."""

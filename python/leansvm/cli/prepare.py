@@ -98,7 +98,7 @@ def from_table(source: Reader, options: Namespace) -> Prepared:
     numbers = {column: numerals for column, numerals in numbers.items() if column not in banded}
     mark = DecimalMark(options.decimal, source.separator).find(list(numbers.values()))
     y, labelled = (
-        _target(table[name], numbers.get(name), mark, options)
+        numeric_target(table[name], numbers.get(name), mark, options)
         if numeric
         else target.labels(table[name], options)
     )
@@ -119,7 +119,7 @@ def _columns(table: pa.Table) -> list[tuple[str, pa.ChunkedArray]]:
     return list(zip(table.column_names, table.columns, strict=True))
 
 
-def _target(
+def numeric_target(
     column: pa.ChunkedArray, text: Numerals | None, mark: str, options: Namespace
 ) -> tuple[Array, Array]:
     """A numeric target, and which rows have one."""

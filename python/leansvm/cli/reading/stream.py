@@ -16,6 +16,8 @@ from typing import IO, Any
 
 import pyarrow as pa
 
+from .folder import Folder
+
 #: Text is read in pieces of this many characters, which bounds the memory of a prediction.
 CHUNK = 1 << 22
 #: A quoted cell is followed across the end of a piece for this many lines.
@@ -101,10 +103,13 @@ class _Rewound(io.RawIOBase):
 
 
 @contextmanager
-def open_data(options: Namespace) -> Iterator[Text | Parquet]:
+def open_data(options: Namespace) -> Iterator[Text | Parquet | Folder]:
     """DATA, with its compression undone. Formats are known by their content, not by their names."""
     piped = str(options.data) == "-"
     name = "standard input" if piped else str(options.data)
+    if not piped and options.data.is_dir():
+        yield Folder(options.data)
+        return
     with ExitStack() as stack:
         file = sys.stdin.buffer if piped else stack.enter_context(options.data.open("rb"))
         stream = plain = _Rewound(name, file)

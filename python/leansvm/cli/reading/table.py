@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from ..notices import count, listing, say
 from . import arff, delimited, layout
+from .folder import Folder, plain_text
 from .layout import key
 from .numerals import is_text
 from .stream import Parquet, Text
@@ -65,10 +66,14 @@ class Reader:
             say(f"left out {found} with no name, such as row labels: number {listing(sorted(filled))}")
 
 
-def reader(data: Text | Parquet, options: Namespace, expected: Collection[str]) -> Reader:
+def reader(data: Text | Parquet | Folder, options: Namespace, expected: Collection[str]) -> Reader:
     """`expected` has names that the header is known to hold."""
     if isinstance(data, Parquet):
         return _parquet(data)
+    if isinstance(data, Folder):
+        if data.left_out:
+            say(f"left out {count(len(data.left_out), 'other file')}: {listing(data.left_out, 3)}")
+        return Reader(data.name, _names(data.schema), data.tables())
     found, nominal = arff.find(data) if arff.recognises(data) else (layout.find(data, options, expected), [])
     types: dict[int, pa.DataType] = {}
     rows = delimited.batches(data, found, types)
@@ -82,11 +87,7 @@ def _parquet(data: Parquet) -> Reader:
         file = ParquetFile(data.file, pre_buffer=False, buffer_size=1 << 16)
     except (pa.ArrowException, OSError) as error:
         raise ValueError(f"{data.name} is a damaged Parquet file ({error})") from error
-    # Few of Arrow's functions take views of strings.
-    texts = (pa.large_string(), pa.string_view())
-    schema = pa.schema(
-        [each.with_type(pa.string()) if each.type in texts else each for each in file.schema_arrow]
-    )
+    schema = plain_text(file.schema_arrow)
 
     def rows() -> Iterator[pa.Table]:
         if not file.metadata.num_rows:
@@ -94,9 +95,12 @@ def _parquet(data: Parquet) -> Reader:
         for batch in file.iter_batches(max(_BATCH_CELLS // max(len(schema), 1), 1000), use_threads=False):
             yield pa.Table.from_batches([batch]).cast(schema)
 
+    return Reader(data.name, _names(schema), rows())
+
+
+def _names(schema: pa.Schema) -> list[str]:
     # pandas stores an index that has no name under this one.
-    names = ["" if re.fullmatch(r"__index_level_\d+__", name) else name.strip() for name in schema.names]
-    return Reader(data.name, names, rows())
+    return ["" if re.fullmatch(r"__index_level_\d+__", name) else name.strip() for name in schema.names]
 
 
 def is_opaque(column: pa.ChunkedArray) -> bool:
