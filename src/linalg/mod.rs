@@ -2,6 +2,7 @@
 
 mod cholesky;
 mod math;
+mod panel;
 mod product;
 mod select;
 mod simd;
@@ -10,6 +11,7 @@ mod tableau;
 
 pub(crate) use cholesky::Factor;
 pub(crate) use math::{exp2, exp2_each, log2, splat};
+pub(crate) use panel::{PADDING, Panel, padded, raise};
 pub(crate) use product::{add_gram, add_product, column, column_mut, times, transposed_times, zeros};
 pub(crate) use select::{Smallest, gather, nonzero, scramble, smallest, spread_sample};
 pub use simd::Real;
