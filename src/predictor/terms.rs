@@ -5,7 +5,7 @@ use std::ops::Range;
 use ndarray::{Array2, ArrayView2};
 use serde::{Deserialize, Serialize};
 
-use super::Expansion;
+use super::{Expansion, LearnedTerms};
 use crate::data::Input;
 use crate::runtime::Runtime;
 use crate::runtime::error::{Result, invalid};
@@ -20,9 +20,12 @@ const LEAST_BATCH: usize = 8;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
+#[allow(clippy::large_enum_variant, reason = "a model has only one")]
 pub enum Terms {
     /// One kernel, centred on training rows.
     Kernel(Expansion),
+    /// A few learned kernels, whose terms have centres and shapes of their own.
+    Learned(LearnedTerms),
 }
 
 impl From<Expansion> for Terms {
@@ -57,6 +60,7 @@ impl Terms {
     pub fn features(&self) -> usize {
         match self {
             Self::Kernel(terms) => terms.features,
+            Self::Learned(terms) => terms.features,
         }
     }
 
@@ -64,6 +68,7 @@ impl Terms {
     pub fn outputs(&self) -> usize {
         match self {
             Self::Kernel(terms) => terms.intercepts.len(),
+            Self::Learned(terms) => terms.intercepts.len(),
         }
     }
 
@@ -71,6 +76,7 @@ impl Terms {
     pub fn n_terms(&self) -> usize {
         match self {
             Self::Kernel(terms) => terms.support.len(),
+            Self::Learned(terms) => terms.n_terms(),
         }
     }
 
@@ -78,12 +84,14 @@ impl Terms {
     pub fn expansion(&self) -> Option<&Expansion> {
         match self {
             Self::Kernel(terms) => Some(terms),
+            Self::Learned(_) => None,
         }
     }
 
     pub(super) fn check(&self) -> Result<()> {
         match self {
             Self::Kernel(terms) => terms.check(),
+            Self::Learned(terms) => terms.check(),
         }
     }
 
@@ -95,6 +103,7 @@ impl Terms {
     ) -> Result<Evaluator<'a>> {
         match self {
             Self::Kernel(terms) => terms.evaluator(runtime, x, basis),
+            Self::Learned(terms) => Ok(terms.evaluator(x)),
         }
     }
 

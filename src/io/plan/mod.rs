@@ -55,6 +55,9 @@ impl<'a> Plan<'a> {
     fn lower(predictor: &'a Predictor, centred: bool, runtime: &Runtime) -> Result<Self> {
         let mut features = Features::of(predictor, runtime)?;
         let body = match predictor.terms() {
+            Terms::Learned(_) => {
+                return Err(crate::runtime::error::invalid("model", "is a lean model, which has no export"));
+            }
             Terms::Kernel(expansion) => {
                 let bumps = predictor.calibration().and(predictor.tube()).and_then(|tube| tube.bumps.clone());
                 let mut sums = Sums::new(expansion, bumps, &mut features, runtime)?;
