@@ -48,4 +48,6 @@ pub enum Stage {
     Pairwise,
     /// Kallman's nearest-point iteration.
     Kallman,
+    /// Learning a lean model's kernels. The line's `gap` is the share of that work which may be left.
+    Learning,
 }
