@@ -1,5 +1,6 @@
 //! Kernel machines that are small, fast and provably solved.
 //!
+//! - [`LeanRegressor`] and [`LeanClassifier`]: small models of raw tables, on a kernel that is learned.
 //! - [`NuLpr`], [`Lpr`] and [`QuantileLpr`]: sparse regression by linear programming, with a
 //!   certificate of optimality.
 //! - [`NearestPointSvc`] and [`HullDistance`]: classification as the nearest points of two hulls.
@@ -43,10 +44,12 @@ pub use fit::{
     NearestPointSvc, NearestPoints, NuLpr, NuSvc, NuSvr, OneClassSvm, QuantileLpr, Regressor, Report, Svc,
     Svr, Warning,
 };
+pub use fit::{LeanClassifier, LeanLoss, LeanRegressor, LeanReport, MaxTerms, Rows};
 pub use io::OnnxOptions;
 pub use kernel::{Gamma, Kernel, KernelKind};
 pub use linalg::Real;
 pub use ndarray;
+pub use predictor::learned::{Curve, Curves, LearnedKernel, LearnedTerms};
 pub use predictor::{
     Band, Basis, Calibration, Encoder, Expansion, Feature, Order, Output, Part, Predictor, Query, Reading,
     Reason, Regression, Response, Scaling, Shape, Step, Terms, Tube, Votes,

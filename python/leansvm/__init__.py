@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ._estimators.classifiers import SVC, NearestPointSVC, NuSVC
     from ._estimators.encoder import Encoder
     from ._estimators.intervals import IntervalRegressor
+    from ._estimators.lean import LeanClassifier, LeanRegressor
     from ._estimators.lp import LPR, NuLPR, QuantileLPR
     from ._estimators.search import NuLPRCV
     from ._estimators.svr import SVR, NuSVR, OneClassSVM
@@ -28,6 +29,8 @@ __all__ = [
     "Encoder",
     "HullDistance",
     "IntervalRegressor",
+    "LeanClassifier",
+    "LeanRegressor",
     "NearestPointSVC",
     "NotSeparableError",
     "NuLPR",
@@ -54,6 +57,7 @@ _MODULES = {
     "_hull": ("HullDistance", "hull_distance"),
     "_estimators.intervals": ("IntervalRegressor",),
     "_kernels": ("kernel_matrix",),
+    "_estimators.lean": ("LeanClassifier", "LeanRegressor"),
     "_estimators.lp": ("LPR", "NuLPR", "QuantileLPR"),
     "_noise": ("optimal_nu",),
     "_io.export": ("to_c", "to_onnx"),

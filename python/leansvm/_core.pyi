@@ -34,6 +34,7 @@ __all__ = [
     "__version__",
     "finish_design",
     "fit",
+    "fit_lean",
     "hull_distance",
     "kernel_matrix",
     "replace_file",
@@ -81,6 +82,7 @@ class _Report:
     hulls: list[dict[str, float]]
     multipliers: _Array
     tube_support: _Array
+    lean: dict[str, Any]
 
 @final
 class Calibration:
@@ -178,6 +180,9 @@ class Model:
     def basis_coef(self) -> _Array: ...
 
 def fit(name: str, params: str, x: _Matrix, data: dict[str, Any], resources: _Resources) -> Model: ...
+def fit_lean(
+    name: str, params: str, x: _Matrix | Table, data: dict[str, Any], resources: _Resources
+) -> Model: ...
 def kernel_matrix(params: str, x: _Matrix, z: _Matrix, single: bool, resources: _Resources) -> _Array: ...
 def hull_distance(params: str, a: _Matrix, b: _Matrix | None, split: int, resources: _Resources) -> str: ...
 def finish_design(

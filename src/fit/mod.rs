@@ -3,6 +3,7 @@
 mod classification;
 mod formulations;
 mod hull;
+mod lean;
 mod lp_regression;
 mod model;
 mod params;
@@ -11,6 +12,7 @@ mod svm_regression;
 mod training;
 
 pub use hull::{HullBounds, HullDistance, HullSolver, NearestPoints};
+pub use lean::{LeanClassifier, LeanLoss, LeanRegressor, LeanReport, MaxTerms, Rows};
 pub use model::Model;
 pub use params::{
     Cost, Estimator, Lpr, NearestPointSvc, NuLpr, NuSvc, NuSvr, OneClassSvm, QuantileLpr, Svc, Svr,

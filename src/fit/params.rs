@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::HullSolver;
+use super::{LeanClassifier, LeanRegressor};
 use crate::data::ClassWeight;
 use crate::kernel::Kernel;
 use crate::predictor::{Basis, Tube};
@@ -190,10 +191,12 @@ pub enum Estimator {
     NuSvr(NuSvr),
     #[serde(rename = "OneClassSVM")]
     OneClassSvm(OneClassSvm),
+    LeanRegressor(LeanRegressor),
+    LeanClassifier(LeanClassifier),
 }
 
 impl Estimator {
-    /// The kernel.
+    /// The kernel. A lean model's is the RBF kernel, in coordinates that it learns.
     pub fn kernel(&self) -> Kernel {
         match self {
             Self::NuLpr(NuLpr { kernel, .. })
@@ -205,6 +208,7 @@ impl Estimator {
             | Self::Svr(Svr { kernel, .. })
             | Self::NuSvr(NuSvr { kernel, .. })
             | Self::OneClassSvm(OneClassSvm { kernel, .. }) => *kernel,
+            Self::LeanRegressor(_) | Self::LeanClassifier(_) => Kernel::rbf(1.0),
         }
     }
 

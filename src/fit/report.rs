@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::HullBounds;
+use super::{HullBounds, LeanReport};
 use crate::data::tensor;
 use crate::predictor::{Predictor, consistent};
 use crate::runtime::error::Result;
@@ -47,6 +47,9 @@ pub struct Report {
     /// A linear programme's training rows on or outside the tube. It is kept with the multipliers.
     #[serde(with = "tensor", default)]
     pub tube_support: Vec<usize>,
+    /// What only a lean model reports.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lean: Option<LeanReport>,
 }
 
 /// Something about a fit that is probably not what was wanted.
@@ -106,6 +109,7 @@ impl Report {
             hulls: Vec::new(),
             multipliers: Vec::new(),
             tube_support: Vec::new(),
+            lean: None,
         }
     }
 

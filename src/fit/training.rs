@@ -86,14 +86,8 @@ impl<'a> Training<'a> {
             _ => (x.validate("X")?, None),
         };
         let weights = options.weights.map_or_else(|| vec![1.0; x.rows()], |weights| weights.to_vec());
-        check_values("sample_weight", &weights, x.rows())?;
-        if let Some(negative) = weights.iter().find(|weight| **weight < 0.0) {
-            return Err(invalid("sample_weight", format!("must not be negative, got {negative}")));
-        }
+        check_weights(ArrayView1::from(&weights), x.rows())?;
         let rows: Vec<usize> = (0..x.rows()).filter(|&i| weights[i] > 0.0).collect();
-        if rows.is_empty() {
-            return Err(invalid("sample_weight", "must have at least one weight that is not zero"));
-        }
         let (gamma, function) = estimator.kernel().resolve(x, &weights)?;
         let function = if estimator.is_balanced() { function.balanced() } else { function };
         let source = Source::square(&runtime, function, x, norm)?;
@@ -106,9 +100,8 @@ impl<'a> Training<'a> {
     }
 
     pub(super) fn targets(&self, y: ArrayView1<f64>) -> Result<Vec<f64>> {
-        let y = y.to_vec();
-        check_values("y", &y, self.x.rows())?;
-        Ok(y)
+        check_values("y", y, self.x.rows())?;
+        Ok(y.to_vec())
     }
 
     pub(super) fn has_features(&self) -> bool {
@@ -150,7 +143,18 @@ impl<'a> Training<'a> {
     }
 }
 
-fn check_values(name: &str, values: &[f64], rows: usize) -> Result<()> {
+pub(super) fn check_weights(weights: ArrayView1<f64>, rows: usize) -> Result<()> {
+    check_values("sample_weight", weights, rows)?;
+    if let Some(negative) = weights.iter().find(|weight| **weight < 0.0) {
+        return Err(invalid("sample_weight", format!("must not be negative, got {negative}")));
+    }
+    if weights.iter().all(|weight| *weight == 0.0) {
+        return Err(invalid("sample_weight", "must have at least one weight that is not zero"));
+    }
+    Ok(())
+}
+
+pub(super) fn check_values(name: &str, values: ArrayView1<f64>, rows: usize) -> Result<()> {
     require_rows(name, values.len(), rows)?;
     require_finite(name, values.iter().copied())?;
     let largest = values.iter().fold(0.0, |largest: f64, value| largest.max(value.abs()));

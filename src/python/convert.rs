@@ -110,6 +110,7 @@ fn object(py: Python, mut node: Value) -> PyResult<Bound<PyAny>> {
         let reals = || Some(tensor.to_array::<f64>()?.into_pyarray(py).into_any());
         let integers = || Some(tensor.to_array::<i64>()?.into_pyarray(py).into_any());
         return Ok(reals()
+            .or_else(|| Some(tensor.to_array::<f32>()?.into_pyarray(py).into_any()))
             .or_else(integers)
             .ok_or_else(|| invalid("model", "has an array of another type"))?);
     }

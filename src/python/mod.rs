@@ -4,6 +4,7 @@ mod calibration;
 mod context;
 mod convert;
 mod finish;
+mod lean;
 mod model;
 mod table;
 
@@ -59,6 +60,8 @@ fn fit(
         Estimator::Svc(params) => params.fit_with(x, labels(), &options),
         Estimator::NuSvc(params) => params.fit_with(x, labels(), &options),
         Estimator::OneClassSvm(params) => params.fit_with(x, &options),
+        Estimator::LeanRegressor(params) => params.fit_with(x, y, &options),
+        Estimator::LeanClassifier(params) => params.fit_with(x, labels(), &options),
     };
     session.run(py, fit).map(PyModel)
 }
@@ -115,6 +118,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fit, module)?)?;
     module.add_function(wrap_pyfunction!(model::replace_file, module)?)?;
     module.add_function(wrap_pyfunction!(finish::finish_design, module)?)?;
+    module.add_function(wrap_pyfunction!(lean::fit_lean, module)?)?;
     table::register(module)?;
     module.add_function(wrap_pyfunction!(kernel_matrix, module)?)?;
     module.add_function(wrap_pyfunction!(hull_distance, module)?)?;

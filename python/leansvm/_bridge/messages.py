@@ -29,9 +29,12 @@ def printer(name: str, verbose: int) -> Callable[[str], None] | None:
         line, now = json.loads(text), time.perf_counter() - start
         if verbose > 1 or line["stage"] != last[0] or now > last[1] + 0.25:
             last = line["stage"], now
+            # While a kernel is learned, the gap is the share of that work which may be left.
+            gap = line["gap"]
+            left = f"about {now * gap / max(1 - gap, 1e-3):.1f} s left"
             sys.stdout.write(
                 f"[{name}] {now:7.2f} s  {line['stage']:<14} iteration {line['iteration']:>8}  "
-                f"terms {line['terms']:>6}  gap {line['gap']:.1e}\n"
+                f"terms {line['terms']:>6}  {left if line['stage'] == 'learning' else f'gap {gap:.1e}'}\n"
             )
             sys.stdout.flush()
 

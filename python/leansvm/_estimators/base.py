@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -58,10 +57,6 @@ def row_weights(sample_weight: Any, rows: int) -> Array | None:
 def require_targets(estimator: BaseEstimator, y: Any) -> None:
     if y is None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None")
-
-
-def labels_json(classes: Array) -> str:
-    return json.dumps([_bridge.plain(label) for label in classes])
 
 
 @cache

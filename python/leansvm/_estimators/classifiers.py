@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
 
-from .._bridge import Array, KernelFunction, plain, public
-from .base import labels_json, require_targets
+from .._bridge import Array, KernelFunction, public
+from .base import require_targets
+from .labels import ClassWeight, read_class_weight, read_labels
 from .svr import QuadraticProgramme
 
 if TYPE_CHECKING:
     from .. import _core
     from .._core import _Report
-
-ClassWeight = Mapping[Any, float] | str | None
 
 
 class PairwiseClassifier(ClassifierMixin, QuadraticProgramme):
@@ -36,26 +32,11 @@ class PairwiseClassifier(ClassifierMixin, QuadraticProgramme):
             raise ValueError(
                 f'decision_function_shape must be "ovr" or "ovo", got {self.decision_function_shape!r}'
             )
-        if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iubU"):
-            y = column_or_1d(y, warn=True)
-            assert_all_finite(y, input_name="y")
-            if y.dtype.kind in "fc" or (y.dtype == object and all(isinstance(label, float) for label in y)):
-                check_classification_targets(np.array(y.tolist()))
-        try:
-            self.classes_, places = np.unique(y, return_inverse=True)
-        except TypeError as error:
-            raise ValueError("y has missing labels, or labels of types that cannot be compared") from error
-        return {"y": places.astype(np.float64), "classes": labels_json(self.classes_)}
+        self.classes_, data = read_labels(y)
+        return data
 
     def _core_params(self) -> dict[str, Any]:
-        params = super()._core_params()
-        if isinstance(self.class_weight, Mapping):
-            # Python's equality decides which class a key names: 1, 1.0 and True are one label.
-            classes = {label: plain(label) for label in self.classes_}
-            params["class_weight"] = [
-                (classes.get(key, key), value) for key, value in self.class_weight.items()
-            ]
-        return params
+        return super()._core_params() | {"class_weight": read_class_weight(self.class_weight, self.classes_)}
 
     def _adopt(self, model: _core.Model, report: _Report) -> None:
         super()._adopt(model, report)

@@ -1,4 +1,4 @@
-"""Prediction intervals by split conformal prediction, shaped by the fitted tube."""
+"""Prediction intervals by split conformal prediction, shaped by the model's own quantiles or tube."""
 
 from __future__ import annotations
 
@@ -19,17 +19,11 @@ from .. import _core
 from .._bridge import Array, dense, public, take
 from .base import all_or_nothing, require_targets, vector
 from .layers import last_step, layers
-from .lp import NuLPR
+from .lean import LeanRegressor
 
-#: The default tube's ν. An edge near the interval's own end needs the least stretching.
-_NU = 0.15
 #: The default share of the rows that calibrates, up to a count that pins the coverage to ±0.7%.
 _CALIBRATION_SHARE = 0.2
 _ENOUGH_ROWS = 2000
-
-
-def default_estimator() -> NuLPR:
-    return NuLPR(nu=_NU, tube="kernel")
 
 
 @public
@@ -40,14 +34,16 @@ class IntervalRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
     the calibration rows, its interval holds its target with probability at least `coverage`. That
     is an average over rows and over calibration sets, not a promise for each x.
 
-    The interval is f(x) ± `scale_`·(ε(x) + `floor_`), where ε is the half-width of the estimator's
-    tube, or 0 if it has none.
+    Around a `LeanRegressor`, the interval runs from the model's lowest quantile to its highest, each
+    moved out by `floor_`. Around another estimator it is f(x) ± `scale_`·(ε(x) + `floor_`), where ε is
+    the half-width of the estimator's tube, or 0 if it has none.
 
     Parameters
     ----------
     estimator : regressor, Pipeline or None
-        None is `NuLPR(nu=0.15, tube="kernel")`. A `FrozenEstimator` is not refitted, and every row
-        calibrates: they must be rows that it has not seen.
+        None is `LeanRegressor()`. A lean model that has no `quantiles` is given the two that enclose
+        `coverage`. A `FrozenEstimator` is not refitted, and every row calibrates: they must be rows
+        that it has not seen.
     coverage : float in (0, 1)
     calibration_size : float, int or None
         The share or number of rows that calibrate. None is a fifth, up to 2,000, and no fewer than
@@ -84,7 +80,7 @@ class IntervalRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         self.random_state = random_state
 
     def _unfitted(self) -> Any:
-        return default_estimator() if self.estimator is None else clone(self.estimator)
+        return LeanRegressor() if self.estimator is None else clone(self.estimator)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -111,10 +107,12 @@ class IntervalRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
             if frozen:
                 self.estimator_ = estimator.estimator
             else:
-                X_train = self._narrow(take(X, train))
+                X_train, inner = self._narrow(take(X, train)), [*layers(estimator)][-1]
+                if isinstance(inner, LeanRegressor) and inner.quantiles is None:
+                    inner.quantiles = [float((1 - coverage) / 2), float((1 + coverage) / 2)]
                 self.estimator_ = estimator.fit(X_train, targets[train])
                 residuals = targets[train] - _predictions(self.estimator_, X_train)
-            self._shape = "tube" if hasattr([*layers(self.estimator_)][-1], "predict_tube") else None
+            self._shape = _shape_of([*layers(self.estimator_)][-1])
             band, shape = self._band(take(X, calibration)), self._shape or "tube"
             self._adopt(_core.Calibration.fit(float(coverage), shape, band, targets[calibration], residuals))
         return self
@@ -206,6 +204,12 @@ class IntervalRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         """The lower and upper end of each row's interval, of shape (n, 2)."""
         check_is_fitted(self)
         return self._calibration.interval(self._band(X))
+
+
+def _shape_of(estimator: Any) -> str | None:
+    if isinstance(estimator, LeanRegressor) and len(estimator._model.quantiles) > 1:
+        return "quantiles"
+    return "tube" if hasattr(estimator, "predict_tube") else None
 
 
 def _predictions(estimator: Any, X: Any) -> Array:

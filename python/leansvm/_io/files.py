@@ -15,6 +15,7 @@ from .._estimators.base import CoreEstimator, defaults
 from .._estimators.classifiers import SVC, NearestPointSVC, NuSVC
 from .._estimators.encoder import Encoder
 from .._estimators.intervals import IntervalRegressor
+from .._estimators.lean import LeanClassifier, LeanRegressor
 from .._estimators.lp import LPR, NuLPR, QuantileLPR
 from .._estimators.search import NuLPRCV
 from .._estimators.svr import SVR, NuSVR, OneClassSVM
@@ -22,7 +23,19 @@ from .deployment import Deployment
 
 _KINDS: dict[str, type[CoreEstimator]] = {
     kind._name: kind
-    for kind in (NuLPR, LPR, QuantileLPR, NearestPointSVC, SVC, NuSVC, SVR, NuSVR, OneClassSVM)
+    for kind in (
+        LeanRegressor,
+        LeanClassifier,
+        NuLPR,
+        LPR,
+        QuantileLPR,
+        NearestPointSVC,
+        SVC,
+        NuSVC,
+        SVR,
+        NuSVR,
+        OneClassSVM,
+    )
 }
 #: The notes that describe the Python objects, and are written anew by each save.
 _OWN_NOTES = ("params", "classes_dtype", "search", "intervals")

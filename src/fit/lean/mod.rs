@@ -1,0 +1,26 @@
+//! The lean models. A fit has two halves:
+//!
+//! 1. On a [`sample`] of the rows, a [`search`] learns a few kernels and keeps the smallest average
+//!    of them that is about as good as any on held-out rows. That is the [`Draft`](draft::Draft).
+//! 2. With the kernels fixed, [`regression`] or [`classification`] solves for the coefficients on all
+//!    rows, which it sees only through passes over a [`design`].
+
+mod choice;
+mod classification;
+mod columns;
+mod design;
+mod draft;
+mod family;
+mod linear;
+mod params;
+mod regression;
+mod sample;
+mod scales;
+mod screen;
+mod search;
+mod splits;
+mod trend;
+
+pub use draft::LeanReport;
+pub use params::{LeanClassifier, LeanLoss, LeanRegressor, MaxTerms};
+pub use sample::Rows;
