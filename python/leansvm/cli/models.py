@@ -50,7 +50,7 @@ def choose(data: Prepared, options: Namespace, coverage: float) -> Any:
 
 def _name(data: Prepared, options: Namespace) -> str:
     implied = any(value is not None for value in (options.kernel, options.C, options.gamma))
-    kind = options.model or ("exact" if implied or not hasattr(leansvm, "LeanRegressor") else "lean")
+    kind = options.model or ("exact" if implied else "lean")
     families = {"lean": ("LeanRegressor", "LeanClassifier"), "exact": ("NuLPR", "SVC")}
     name = families[kind][data.classify] if kind in families else kind
     if (name in _CLASSIFIERS) != data.classify:
