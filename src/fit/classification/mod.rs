@@ -91,7 +91,16 @@ fn fit(
 
     let size = 2 * training.rows.len() / classes;
     let source = &training.symmetric_source(size)?;
-    let problems = Pairs { runtime, source, weights: &weights, members: &members, size, margin, settings };
+    let problems = Pairs {
+        runtime,
+        source,
+        weights: &weights,
+        members: &members,
+        size,
+        margin,
+        settings,
+        keep_sums: probability,
+    };
     let mut boundaries = problems.solve(&labels.classes)?;
     let calibrated = probability.then(|| probability::calibrate(&problems, &mut boundaries)).transpose()?;
     let (log_odds, complete) = calibrated.unzip();

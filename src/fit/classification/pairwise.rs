@@ -28,6 +28,8 @@ pub(super) struct Boundary {
     pub rows: Vec<usize>,
     pub coefficients: Vec<f64>,
     pub intercept: f64,
+    /// The function less its intercept at each row of the pair, if [`Pairs::keep_sums`] asked for it.
+    pub sums: Vec<f64>,
     pub bounds: HullBounds,
     pub status: Status,
     pub gap: f64,
@@ -41,11 +43,12 @@ pub(super) struct Boundary {
 impl Boundary {
     /// The function of a pair in which a class has no weight: the other always wins.
     fn constant(intercept: f64) -> Self {
-        let (rows, coefficients, history, bounds) = Default::default();
+        let (rows, coefficients, sums, history, bounds) = Default::default();
         Self {
             rows,
             coefficients,
             intercept,
+            sums,
             bounds,
             status: Status::Optimal,
             gap: 0.0,
@@ -69,6 +72,7 @@ pub(super) struct Pairs<'a> {
     pub size: usize,
     pub margin: Margin,
     pub settings: &'a Settings,
+    pub keep_sums: bool,
 }
 
 impl<'a> Pairs<'a> {
@@ -106,7 +110,7 @@ impl<'a> Pairs<'a> {
             let (sample, signs) = self.sample((i, j));
             let found = separate(runtime, &sample, &signs, self.margin, settings)?;
             if found.rows_used > boundary.rows_used {
-                *boundary = found;
+                *boundary = if self.keep_sums { found } else { Boundary { sums: Vec::new(), ..found } };
             }
             match (self.margin, boundary.status) {
                 (Margin::Nearest(..), Status::HullsMeet) => {
@@ -148,11 +152,13 @@ pub(super) fn separate(
         _ => ((first + second) / 2.0, if first != second { 2.0 / (first - second).abs() } else { 1.0 }),
     };
     let (places, coefficients) = nonzero(solution.coefficients.iter().map(|a| a * scale));
-    let qp::Solution { status, gap, objective, iterations, points_used: rows_used, history, .. } = solution;
+    let qp::Solution { outputs, status, gap, objective, iterations, points_used: rows_used, history, .. } =
+        solution;
     Ok(Boundary {
         rows: gather(&sample.points, &places),
         coefficients,
         intercept: -level * scale,
+        sums: outputs.into_iter().map(|output| output * scale).collect(),
         bounds,
         status,
         gap,

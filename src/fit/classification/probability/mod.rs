@@ -27,14 +27,15 @@ const CURVE_NANOSECONDS: f64 = 50_000.0;
 pub(super) fn calibrate(problems: &Pairs, boundaries: &mut [Boundary]) -> Result<(LogOdds, bool)> {
     let (runtime, classes) = (problems.runtime, problems.members.len());
     runtime.reserve::<[f64; 64]>("the probabilities of each pair of classes", classes, classes)?;
-    runtime.reserve::<[f64; 3]>("the held-out decision values", classes, problems.weights.len())?;
+    runtime.reserve::<[f64; 4]>("the held-out decision values", classes, problems.weights.len())?;
     // With two classes, a positive decision value stands for the second.
     let sign = if classes == 2 { -1.0 } else { 1.0 };
     let mut binned: Vec<Option<Bins>> = boundaries.iter().map(|_| None).collect();
     let nanoseconds = if classes == 2 { 0.0 } else { FOLDS as f64 * problems.nanoseconds(binned.len()) };
-    let tasks = pairs(classes).zip(&mut binned).filter(|(pair, _)| problems.has_rows(*pair));
-    runtime.each(tasks, nanoseconds, |(pair, bins)| {
-        *bins = folds::cross_validate(problems, pair, sign)?.map(Bins::new);
+    let tasks =
+        pairs(classes).zip(&*boundaries).zip(&mut binned).filter(|((pair, _), _)| problems.has_rows(*pair));
+    runtime.each(tasks, nanoseconds, |((pair, boundary), bins)| {
+        *bins = folds::cross_validate(problems, pair, boundary, sign)?.map(Bins::new);
         Ok(())
     })?;
     let complete = pairs(classes).zip(&binned).all(|(pair, bins)| bins.is_some() || !problems.has_rows(pair));
