@@ -13,10 +13,15 @@ from ._style import BLUE, GREY, all_layers, axes, legend, literal
 
 
 def convergence(model: Any, ax: Axes | None = None) -> Axes:
-    """The solver's gap at each iteration, for an estimator or a `hull_distance` result."""
+    """The solver's gap at each iteration, for an estimator or a `hull_distance` result.
+
+    For a lean model it is that of the final solve, with the kernel fixed.
+    """
     model = all_layers(model)[-1]
     history = model.history if hasattr(model, "history") else model.history_
-    known = sorted((line for line in history if line["gap"] < 1e100), key=lambda line: line["stage"])
+    # Learning a kernel has no gap: its lines hold the share of the work that is left.
+    known = [line for line in history if line["gap"] < 1e100 and line["stage"] != "learning"]
+    known.sort(key=lambda line: line["stage"])
     ax = axes(ax)
     for stage, lines in groupby(known, key=lambda line: line["stage"]):
         iterations, gaps = np.array([(line["iteration"], line["gap"]) for line in lines]).T

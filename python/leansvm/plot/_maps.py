@@ -84,9 +84,8 @@ def tube(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
         ]
     for label, chosen, marker, colour in roles:
         if chosen.any():
-            ax.scatter(
-                x[chosen], targets[chosen], marker=marker, color=colour, label=label, **marks(len(x), 22)
-            )
+            style = marks(chosen.sum() if label == "on the edge" else len(x), 22)
+            ax.scatter(x[chosen], targets[chosen], marker=marker, color=colour, label=label, **style)
     _ring(ax, machine, np.column_stack([x, targets]), "kernel centre")
     ax.set(xlabel=_names(X, 1)[0], ylabel=target_name(y) or "y")
     legend(ax)

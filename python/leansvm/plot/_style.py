@@ -35,11 +35,11 @@ def marks(rows: int, area: float) -> dict[str, Any]:
 
 
 def legend(ax: Axes) -> None:
-    """A legend beside the data, whose marks keep their full size."""
+    """A legend whose marks keep their full size. It is beside the data if the figure makes room there."""
     entries = len(ax.get_legend_handles_labels()[1])
-    box = ax.legend(
-        fontsize="small", loc="upper left", bbox_to_anchor=(1, 1), frameon=False, ncols=1 + entries // 20
-    )
+    beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+    place = beside if ax.figure.get_layout_engine() else {"loc": "best"}
+    box = ax.legend(fontsize="small", ncols=1 + entries // 20, **place)
     for handle in box.legend_handles:
         if isinstance(handle, PathCollection):
             handle.set(sizes=[30], alpha=1, linewidth=1)
