@@ -70,7 +70,27 @@ class CoreEstimator(BaseEstimator):
     """An estimator that the core fits. A subclass stores its parameters with `_store(locals())`.
 
     `_model` is all that predicts. The fitted attributes are read-only copies, which `_adopt` makes of
-    it after a fit, a load or an unpickling.
+    it after a fit, a load or an unpickling. A public subclass's docstring inherits these entries.
+
+    Parameters
+    ----------
+    time_limit : float or None
+        Seconds. A fit that reaches it keeps its best model so far, and warns.
+    memory_limit : float or None
+        The megabytes that one stage of the fit may hold. None is 4,096.
+    n_jobs : int or None
+        Threads. None is every core, capped by OMP_NUM_THREADS. Results do not depend on it.
+    verbose : int
+        1 prints progress a few times a second, and 2 every line.
+
+    Attributes
+    ----------
+    n_terms_
+        The number of kernel terms.
+    status_, n_iter_, history_
+        How the solve ended, its iterations and its progress.
+    n_features_in_, feature_names_in_
+        The number of X's columns, and their names if they had any.
     """
 
     #: The core's name for the estimator.

@@ -19,7 +19,23 @@ if TYPE_CHECKING:
 
 
 class QuadraticProgramme(KernelMachine):
-    """A model that the block solver fits."""
+    """A model that solves the standard quadratic programme.
+
+    Parameters
+    ----------
+    tol : float
+        The largest violation of the optimality conditions, relative to the margin. A fit that misses
+        it raises `ConvergenceWarning`.
+    shrinking : bool
+        Whether rows that have settled are set aside until the end. It changes only the time taken.
+    cache_size : float
+        Megabytes of kernel columns that each running solve may keep.
+
+    Attributes
+    ----------
+    objective_, optimality_gap_
+        The dual objective, and the violation that `tol` bounds.
+    """
 
     _sparse_dual = True
 
@@ -44,7 +60,21 @@ class QuadraticProgramme(KernelMachine):
 
 
 class SupportVectorRegressor(TubeMixin, RegressorMixin, QuadraticProgramme):
-    """What `SVR` and `NuSVR` share."""
+    """What `SVR` and `NuSVR` share.
+
+    Parameters
+    ----------
+    C : float
+        The cost of a unit of error outside the tube. A larger C regularises less. It must be finite.
+    tol : float
+        The largest violation of the optimality conditions, relative to the targets' spread, or to
+        less where C or the tube is smaller. A fit that misses it raises `ConvergenceWarning`.
+
+    Attributes
+    ----------
+    epsilon_
+        The tube's half-width.
+    """
 
     def _adopt(self, model: _core.Model, report: _Report) -> None:
         super()._adopt(model, report)
@@ -59,9 +89,10 @@ class SupportVectorRegressor(TubeMixin, RegressorMixin, QuadraticProgramme):
 class SVR(SupportVectorRegressor):
     """ε-support vector regression, with the parameters and attributes of `sklearn.svm.SVR`.
 
-    `tol` is relative to the targets' spread, or to C if that is smaller. `power`, `time_limit`,
-    `memory_limit` and `n_jobs` are as in `NuLPR`. `status_` says how the solve ended, and
-    `optimality_gap_` is the violation that `tol` bounds.
+    Parameters
+    ----------
+    epsilon : float
+        The tube's half-width, in the units of y. Errors within it cost nothing.
     """
 
     _name = "SVR"
@@ -92,7 +123,11 @@ class SVR(SupportVectorRegressor):
 class NuSVR(SupportVectorRegressor):
     """ν-support vector regression, with the parameters and attributes of `sklearn.svm.NuSVR`.
 
-    `epsilon_` is the half-width of the tube that it found. See `SVR` for the additions.
+    Parameters
+    ----------
+    nu : float in (0, 1]
+        At most this fraction of the rows lies outside the tube, and at least this fraction are
+        support vectors. The tube's width follows from it.
     """
 
     _name = "NuSVR"
@@ -123,7 +158,18 @@ class NuSVR(SupportVectorRegressor):
 class OneClassSVM(OutlierMixin, QuadraticProgramme):
     """Novelty detection, with the parameters and attributes of `sklearn.svm.OneClassSVM`.
 
-    At most a fraction `nu` of the training rows is rejected. See `SVR` for the additions.
+    Parameters
+    ----------
+    nu : float in (0, 1]
+        At most this fraction of the training rows is rejected.
+    tol : float
+        The largest violation of the optimality conditions. A fit that misses it raises
+        `ConvergenceWarning`.
+
+    Attributes
+    ----------
+    offset_
+        `score_samples` less `decision_function`.
     """
 
     _name = "OneClassSVM"
