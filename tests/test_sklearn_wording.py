@@ -52,6 +52,15 @@ def test_sparse_attributes_follow_sparse_interface(interface):
         assert isinstance(values, getattr(sp, interface))
 
 
+def test_the_linear_models_are_scikit_learns():
+    assert (leansvm.LinearSVC, leansvm.LinearSVR, leansvm.l1_min_c) == (
+        svm.LinearSVC,
+        svm.LinearSVR,
+        svm.l1_min_c,
+    )
+    assert set(svm.__all__) <= set(leansvm.__all__)
+
+
 def test_a_pipeline_reaches_the_interval_of_its_last_step():
     rows, targets = data_for("SVR")
     pipeline = make_pipeline(StandardScaler(), leansvm.IntervalRegressor(leansvm.SVR())).fit(rows, targets)

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 from ._core import NotSeparableError, __version__
 
 if TYPE_CHECKING:
+    from sklearn.svm import LinearSVC, LinearSVR, l1_min_c
+
     from . import plot as plot
     from . import reference as reference
     from ._estimators.classifiers import SVC, NearestPointSVC, NuSVC
@@ -31,6 +33,8 @@ __all__ = [
     "IntervalRegressor",
     "LeanClassifier",
     "LeanRegressor",
+    "LinearSVC",
+    "LinearSVR",
     "NearestPointSVC",
     "NotSeparableError",
     "NuLPR",
@@ -42,6 +46,7 @@ __all__ = [
     "__version__",
     "hull_distance",
     "kernel_matrix",
+    "l1_min_c",
     "load",
     "optimal_nu",
     "save",
@@ -51,18 +56,20 @@ __all__ = [
 
 # Names are imported on first use, because scikit-learn takes most of a second to import.
 _MODULES = {
-    "_estimators.classifiers": ("SVC", "NearestPointSVC", "NuSVC"),
-    "_estimators.encoder": ("Encoder",),
-    "_io.files": ("load", "save"),
-    "_hull": ("HullDistance", "hull_distance"),
-    "_estimators.intervals": ("IntervalRegressor",),
-    "_kernels": ("kernel_matrix",),
-    "_estimators.lean": ("LeanClassifier", "LeanRegressor"),
-    "_estimators.lp": ("LPR", "NuLPR", "QuantileLPR"),
-    "_noise": ("optimal_nu",),
-    "_io.export": ("to_c", "to_onnx"),
-    "_estimators.search": ("NuLPRCV",),
-    "_estimators.svr": ("SVR", "NuSVR", "OneClassSVM"),
+    "._estimators.classifiers": ("SVC", "NearestPointSVC", "NuSVC"),
+    "._estimators.encoder": ("Encoder",),
+    "._io.files": ("load", "save"),
+    "._hull": ("HullDistance", "hull_distance"),
+    "._estimators.intervals": ("IntervalRegressor",),
+    "._kernels": ("kernel_matrix",),
+    "._estimators.lean": ("LeanClassifier", "LeanRegressor"),
+    "._estimators.lp": ("LPR", "NuLPR", "QuantileLPR"),
+    "._noise": ("optimal_nu",),
+    "._io.export": ("to_c", "to_onnx"),
+    "._estimators.search": ("NuLPRCV",),
+    "._estimators.svr": ("SVR", "NuSVR", "OneClassSVM"),
+    # These are scikit-learn's own, so that one import serves all of `sklearn.svm`.
+    "sklearn.svm": ("LinearSVC", "LinearSVR", "l1_min_c"),
 }
 
 # The pickles of release 0.1.0 look for the public classes in modules of these names.
@@ -75,7 +82,7 @@ def __getattr__(name: str) -> Any:
         return import_module(f".{name}", __name__)
     for module, names in _MODULES.items():
         if name in names:
-            return globals().setdefault(name, getattr(import_module(f".{module}", __name__), name))
+            return globals().setdefault(name, getattr(import_module(module, __name__), name))
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
