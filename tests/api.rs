@@ -192,3 +192,16 @@ fn models_that_python_saved_predict_the_same() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn probabilities_favour_the_predicted_class() -> Result<()> {
+    let (x, y) = wave();
+    let labels: Vec<i64> = y.iter().map(|value| value.round() as i64).collect();
+    let model = Svc { probability: true, ..Svc::default() }.fit(&x, &labels)?;
+    let query = model.query(&x);
+    for (row, class) in query.probabilities()?.rows().into_iter().zip(query.class_indices()?) {
+        assert!((row.sum() - 1.0).abs() < 1e-12 && row.iter().all(|&other| other <= row[class]));
+    }
+    assert!(message(Svc::default().fit(&x, &labels)?.query(&x).probabilities()).contains("no probabilities"));
+    Ok(())
+}

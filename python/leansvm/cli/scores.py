@@ -19,7 +19,7 @@ from .._estimators.intervals import IntervalRegressor
 from .models import scaler
 from .prepare import Prepared
 
-#: The linear model is a yardstick, so it gets no more rows and weights than these.
+#: The linear model is a baseline, so it gets no more rows and weights than these.
 _MOST_LINEAR_ROWS, _MOST_LINEAR_WEIGHTS = 20_000, 2_000_000
 #: Shuffling each column in turn takes one prediction for each, so it is done for narrow tables only.
 _MOST_SHUFFLED_COLUMNS, _MOST_SHUFFLED_ROWS = 200, 500
@@ -28,7 +28,7 @@ _MOST_RECALLS = 30
 
 
 def compare(model: Any, train: Prepared, test: Prepared) -> dict[str, str]:
-    """A line of scores for the model and for each yardstick."""
+    """A line of scores for the model and for each baseline."""
     constant = (DummyClassifier() if test.classify else DummyRegressor()).fit(train.y, train.y)
     lines = {"held out": f"{_scores(model, test.X, test.y)} on {len(test.y)} rows"}
     if (linear := _linear(train)) is not None:

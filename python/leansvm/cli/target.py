@@ -37,7 +37,7 @@ def is_numeric(column: pa.ChunkedArray, options: Namespace) -> bool:
     if not numerals.is_numeric():
         numerals.refuse_units()
         return False
-    # Truth values and codes such as 01 are numbers as features, but not as labels.
+    # Booleans and codes such as 01 are numbers as features, but not as labels.
     return not pc.any(pc.match_substring_regex(column, r"(?i)^\s*(true|false|0\d+)\s*$")).as_py()
 
 

@@ -44,9 +44,8 @@ def _ring(ax: Axes, machine: Any, points: Array, label: str) -> None:
         ax.plot([], [], " ", label=f"{len(support):,} {label}s")
         return
     area = max(marks(len(points), 110)["s"], 30)
-    ax.scatter(
-        *points[support].T, area, facecolors="none", edgecolors="black", linewidths=0.7, zorder=4, label=label
-    )
+    across, up = points[support].T
+    ax.scatter(across, up, area, facecolors="none", edgecolors="black", linewidths=0.7, zorder=4, label=label)
 
 
 def tube(model: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
