@@ -16,7 +16,7 @@ const CLEARLY_EARLIER: (f64, f64) = (1.015, 2.0);
 /// Learning stops after this many checks in a row that are clearly worse than the best.
 const PATIENCE: usize = 4;
 /// The two kernels of a pair start from broad and from sharp terms, so that their errors differ.
-const SHARPNESS: [f32; 2] = [0.45, 1.3];
+const SHARPNESS: [f32; 2] = [0.55, 1.6];
 /// The shares of a time limit by which the search, and then the last quarters, must end.
 const TIME_SHARES: [f64; 2] = [0.6, 0.8];
 
@@ -75,10 +75,10 @@ impl<'a> Learner<'a> {
     /// The rough nanoseconds that one kernel takes on one split.
     pub(super) fn cost(&self, recipe: &Recipe) -> f64 {
         let (channels, outputs) = (self.splits[0].channels.channels.len(), self.loss.outputs());
-        recipe.steps as f64
-            * (4000
-                + channels * (400 + 16 * (recipe.rank + outputs))
-                + recipe.terms * (100 + 16 * (2 * recipe.rank + outputs))) as f64
+        let row =
+            channels * (4 + (recipe.rank + outputs) / 8) + recipe.terms * (8 + 2 * recipe.rank + outputs) / 8;
+        (recipe.steps * (3000 + recipe.batch * row) + recipe.refinements * 20_000 * self.loss.weights.len())
+            as f64
     }
 
     /// Whether the search must end.
@@ -91,26 +91,29 @@ impl<'a> Learner<'a> {
     pub(super) fn pair(&mut self, recipe: Recipe) -> Result<(Vec<Member<'a>>, f64)> {
         self.pairs += 1;
         let mut descents = Vec::new();
+        let refines = recipe.refinements > 0;
         for (member, sharpness) in SHARPNESS.into_iter().enumerate() {
+            let recipe = Recipe { sharpness: if refines { recipe.sharpness } else { sharpness }, ..recipe };
             for split in self.splits {
-                let (random, recipe) =
-                    (Random::new(self.seed, 8 + 2 * self.pairs + member), Recipe { sharpness, ..recipe });
+                let channels = split.straight.as_ref().filter(|_| refines).unwrap_or(&split.channels);
+                let random = Random::new(self.seed, 8 + 2 * self.pairs + member);
                 descents.push((
-                    Descent::new(&split.channels, self.loss, &split.train, recipe, random),
+                    Descent::new(channels, self.loss, &split.train, recipe, random),
                     &split.held,
                     Vec::new(),
                 ));
             }
         }
+        let checks = if refines { 1 } else { CHECKS };
         let (steps, work) = (
-            recipe.steps * 3 / 4 / CHECKS,
-            self.cost(&recipe) * 0.75 * (descents.len() as f64 / CHECKS as f64),
+            recipe.steps * 3 / 4 / checks,
+            self.cost(&recipe) * 0.75 * descents.len() as f64 / checks as f64,
         );
         let (mut best, mut kept, mut worse) = (None::<Assessment>, None, 0);
-        for _ in 0..CHECKS {
+        for _ in 0..checks {
             let (runtime, deadline) = (self.runtime, self.deadlines[0]);
             runtime.each(&mut descents, work, |(descent, held, scores)| {
-                descent.advance(steps, || runtime.check().map(|()| !is_past(deadline)))?;
+                advance(runtime, descent, steps, recipe.refinements, deadline)?;
                 *scores = descent.scores(held);
                 Ok(())
             })?;
@@ -153,7 +156,8 @@ impl<'a> Learner<'a> {
         self.report(0, 0.0, terms);
         runtime.each(members.iter_mut().zip(&mut learned), work, |(Member { descent, .. }, learned)| {
             let steps = descent.plan_last_quarter();
-            descent.advance(steps, || runtime.check().map(|()| !is_past(deadline)))?;
+            let refinements = descent.recipe().refinements / 2;
+            advance(runtime, descent, if refinements > 0 { 0 } else { steps }, refinements, deadline)?;
             *learned = Some(descent.extract());
             Ok(())
         })?;
@@ -171,6 +175,18 @@ impl<'a> Learner<'a> {
             Progress { stage: Stage::Learning, iteration: self.steps, terms, gap },
         );
     }
+}
+
+fn advance(
+    runtime: &Runtime,
+    descent: &mut Descent,
+    steps: usize,
+    refinements: usize,
+    deadline: Option<Instant>,
+) -> Result<()> {
+    let go_on = || runtime.check().map(|()| !is_past(deadline));
+    descent.advance(steps, go_on)?;
+    if refinements > 0 { descent.refine(refinements, go_on) } else { Ok(()) }
 }
 
 fn is_past(deadline: Option<Instant>) -> bool {

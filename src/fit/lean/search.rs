@@ -14,12 +14,15 @@ use crate::solve::learn::Recipe;
 /// that the rung before must have saved over the one before that.
 const RUNGS: [(usize, f32, f64); 4] =
     [(8, 0.6, 0.0), (32, 1.0, f64::MIN), (64, 2.5, 0.02), (128, 4.0, 0.035)];
-/// Factors on the input noise and on the priors, for the pairs that follow the ladder.
-const VARIATIONS: [(f32, f32); 2] = [(0.35, 0.75), (2.2, 1.3)];
-/// Targets that are fitted to this share of their variance may have no noise, and get a longer,
-/// unsmoothed pair, of at most `POLISH_STEPS` steps.
-const NOISELESS: f64 = 0.01;
+/// Factors on the input noise, the priors and the channels' price, for the pairs that follow the ladder.
+const VARIATIONS: [[f32; 3]; 2] = [[0.35, 0.75, 0.4], [2.0, 1.3, 2.0]];
+/// Targets that are fitted to this share of their variance may have no noise. They get a small pair that
+/// is refined or, failing that, a longer one of at most `POLISH_STEPS` steps, neither of them smoothed.
+const NOISELESS: f64 = 0.015;
+const REFINEMENTS: usize = 80;
 const POLISH_STEPS: usize = 24_000;
+/// Samples of this many rows get the larger batch. Smaller ones gain more from more steps.
+const LARGE: usize = 12_000;
 /// A budget of this many terms is split between two kernels, and four times as many between four.
 const SPLIT_BUDGET: usize = 48;
 
@@ -34,6 +37,8 @@ struct Pair<'a> {
 
 struct Search<'s, 'a> {
     learner: &'s mut Learner<'a>,
+    /// The most terms that one kernel may have.
+    most_terms: usize,
     /// The best first.
     pairs: Vec<Pair<'a>>,
 }
@@ -46,7 +51,7 @@ pub(super) fn search<'a>(
     outlier: f32,
 ) -> Result<Choice<'a>> {
     let is_solved = linear.is_some_and(|scores| learner.loss.assess(&learner.held, scores).loss < EXACT);
-    let mut search = Search { learner, pairs: Vec::new() };
+    let mut search = Search { learner, most_terms: MOST_TERMS, pairs: Vec::new() };
     if !is_solved && search.learner.splits.iter().all(|split| !split.channels.channels.is_empty()) {
         match budget {
             MaxTerms::Auto => search.climb(outlier)?,
@@ -62,6 +67,7 @@ impl<'a> Search<'_, 'a> {
         let (loss, split) = (self.learner.loss, &self.learner.splits[0]);
         let (rows, channels, classifies) =
             (loss.weights.len(), split.channels.channels.len(), loss.classifies());
+        let batch = if rows < LARGE { 64 } else { 128 };
         // With the outputs beside them, these ranks fill whole vectors.
         let rank = match (channels + split.features).div_ceil(3) {
             ..=5 => 7,
@@ -73,12 +79,14 @@ impl<'a> Search<'_, 'a> {
         Recipe {
             terms: terms.min(rows),
             rank: rank.min(channels + 1),
-            steps: (effort * 60.0 * (rows as f32).sqrt().max(12.0)) as usize,
+            steps: (effort * 7_680.0 / batch as f32 * (rows as f32).sqrt().max(12.0)) as usize,
+            batch,
+            refinements: 0,
             sharpness: 1.0,
             metric_step: if classifies { 1.8 } else { 1.2 },
-            input_noise: if classifies { 0.16 } else { 0.02 },
-            shrinkage: 0.75,
-            selection: if classifies { 0.7 } else { 1.0 },
+            input_noise: if classifies { 0.14 } else { 0.035 },
+            shrinkage: 1.0,
+            channel_price: if classifies { 3.0 } else { 7.5 },
             outlier,
             coarseness: COARSENESS[0],
         }
@@ -112,15 +120,16 @@ impl<'a> Search<'_, 'a> {
             let loss = self.learn(recipes[rung], after)?;
             (saved, last) = (1.0 - loss / last, loss);
         }
-        if self.polish(usize::MAX)? {
+        if self.polish(POLISH_STEPS / 2)? {
             return Ok(());
         }
         let best = self.pairs[0].recipe;
         let count = (MOST_TERMS / (2 * best.terms) - 1).min(VARIATIONS.len());
-        for (done, (noise, shrinkage)) in VARIATIONS.into_iter().take(count).enumerate() {
+        for (done, [noise, shrinkage, price]) in VARIATIONS.into_iter().take(count).enumerate() {
             let recipe = Recipe {
                 input_noise: noise * best.input_noise,
                 shrinkage: shrinkage * best.shrinkage,
+                channel_price: price * best.channel_price,
                 ..best
             };
             self.learn(recipe, self.work(&best) * (count - done - 1) as f64)?;
@@ -132,10 +141,12 @@ impl<'a> Search<'_, 'a> {
     fn spend(&mut self, budget: usize, outlier: f32) -> Result<()> {
         let kernels = if budget >= 4 * SPLIT_BUDGET { 4 } else { 1 + usize::from(budget >= SPLIT_BUDGET) };
         let terms = (budget / kernels).min(2 * MOST_TERMS);
+        self.most_terms = terms;
         let effort = if kernels == 1 { 2.0 } else { (terms as f32 / 32.0).powf(1.2).clamp(1.0, 4.0) };
         let mut recipe = self.recipe(terms, effort, outlier);
         if kernels == 1 {
             recipe.coarseness *= COARSENESS[1] / COARSENESS[0];
+            recipe.rank = recipe.rank.min(self.learner.splits[0].features + 1);
         }
         for later in (0..kernels.div_ceil(2)).rev().filter(|_| terms > 0) {
             self.learn(recipe, self.work(&recipe) * later as f64)?;
@@ -143,16 +154,25 @@ impl<'a> Search<'_, 'a> {
         self.polish(POLISH_STEPS / 4).map(drop)
     }
 
-    /// Learns the best pair again without smoothing, if the targets seem to have no noise and it took
-    /// at most `most_steps`. Returns whether that paid.
+    /// Learns without smoothing, if the targets seem to have no noise and the best pair took at most
+    /// `most_steps`. Returns whether that paid.
     fn polish(&mut self, most_steps: usize) -> Result<bool> {
         let Some(&Pair { recipe, loss, .. }) = self.pairs.first() else { return Ok(false) };
-        if self.learner.loss.classifies() || loss > NOISELESS || recipe.steps > most_steps.min(POLISH_STEPS) {
+        if self.learner.loss.classifies() || loss > NOISELESS || recipe.steps > most_steps {
             return Ok(false);
         }
-        let steps = (12 * recipe.steps).min(POLISH_STEPS);
-        let recipe =
-            Recipe { steps, input_noise: 0.0, shrinkage: recipe.shrinkage, selection: 0.3, ..recipe };
-        Ok(self.learn(recipe, 0.0)? < 0.5 * loss)
+        let unsmoothed = Recipe { input_noise: 0.0, channel_price: recipe.channel_price / 5.0, ..recipe };
+        if let Some(straight) = &self.learner.splits[0].straight {
+            let terms = (self.learner.loss.weights.len() / 20).clamp(6, 20).min(self.most_terms);
+            let rank = (straight.channels.len() + 1).min(6);
+            if self
+                .learn(Recipe { terms, rank, steps: 1_500, refinements: REFINEMENTS, ..unsmoothed }, 0.0)?
+                < loss / 2.0
+            {
+                return Ok(true);
+            }
+        }
+        let longer = Recipe { steps: (6 * recipe.steps).min(POLISH_STEPS), ..unsmoothed };
+        Ok(self.learn(longer, 0.0)? < loss / 2.0)
     }
 }

@@ -17,12 +17,17 @@ const MOST_SEGMENTS: usize = 12_000;
 /// Up to this many features get two curves each.
 const MOST_DOUBLED: usize = 80;
 
+/// The most rows and features on which second-order steps are quick.
+const MOST_REFINED: (usize, usize) = (2_000, 32);
+
 pub(super) struct Split {
     pub train: Vec<usize>,
     pub held: Vec<usize>,
     /// The curves of the features that the training rows chose, at every row of the sample.
     pub channels: Channels,
     pub features: usize,
+    /// The same features as straight lines, if the sample is small enough to be refined.
+    pub straight: Option<Channels>,
 }
 
 /// As many splits as hold out `wanted` rows in all, or every row once.
@@ -58,7 +63,12 @@ pub(super) fn split(
         let channels =
             Channels::new(&features, segments(&features, copies), copies, &mut Random::new(seed, 2));
         runtime.check()?;
-        Ok(Split { train, held, channels, features: features.len() })
+        let is_small = count <= MOST_REFINED.0
+            && features.len() <= MOST_REFINED.1
+            && loss.outputs() == 1
+            && !loss.classifies();
+        let straight = is_small.then(|| Channels::new(&features, 1, 1, &mut Random::new(seed, 2)));
+        Ok(Split { train, held, channels, straight, features: features.len() })
     };
     (0..used).map(split).collect()
 }

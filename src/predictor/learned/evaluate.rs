@@ -168,13 +168,19 @@ impl Packed {
     }
 
     fn map_dense(&self, rows: Range<usize>, scratches: &mut [Scratch], cell: impl Fn(usize, usize) -> f64) {
+        let spots = &mut [(0, 0.0); TILE][..rows.len()];
         for lookup in &self.lookups {
-            for (i, row) in rows.clone().enumerate() {
-                for (&(number, place), value) in
-                    lookup.places.iter().zip(lookup.at(cell(row, lookup.feature)))
-                {
-                    scratches[number].inputs.set(i, place, value);
-                }
+            spots
+                .iter_mut()
+                .zip(rows.clone())
+                .for_each(|(spot, row)| *spot = lookup.locate(cell(row, lookup.feature)));
+            for (&(number, place), curve) in lookup.places.iter().zip(lookup.curves()) {
+                let inputs = &mut scratches[number].inputs;
+                let stride = inputs.stride;
+                inputs
+                    .chunks_exact_mut(stride)
+                    .zip(&*spots)
+                    .for_each(|(inputs, &spot)| inputs[place] = curve(spot));
             }
         }
         for (scratch, kernel) in scratches.iter_mut().zip(&self.kernels) {

@@ -45,7 +45,7 @@ impl Lookup {
                 knots[piece - 1],
             ),
         };
-        let table = (0..pieces).flat_map(|piece| curves.iter().map(move |curve| (piece, curve)));
+        let table = curves.iter().flat_map(|curve| (0..pieces).map(move |piece| (piece, curve)));
         let table = table.map(|(piece, curve)| entry(piece, curve)).collect();
         Self {
             feature: curves[0].0.feature,
@@ -56,19 +56,31 @@ impl Lookup {
         }
     }
 
-    /// Each curve's value at `x`.
+    /// The piece or the code that `x` falls in, and its distance from that piece's start.
     #[inline(always)]
-    pub(super) fn at(&self, x: f64) -> impl Iterator<Item = f64> {
-        let (piece, run) = if self.knots.is_empty() {
+    pub(super) fn locate(&self, x: f64) -> (usize, f64) {
+        if self.knots.is_empty() {
             (Some(x as usize).filter(|&code| code < self.pieces).unwrap_or(0), 0.0)
         } else if x.is_nan() {
             (self.pieces - 1, 0.0)
         } else {
             let piece = self.knots.partition_point(|knot| *knot <= x);
             (piece, x - self.knots[piece.saturating_sub(1)])
-        };
-        let entries = &self.table[piece * self.places.len()..][..self.places.len()];
-        entries.iter().map(move |[value, slope]| value + slope * run)
+        }
+    }
+
+    /// Each curve, as a function of what [`Self::locate`] returns.
+    #[inline(always)]
+    pub(super) fn curves(&self) -> impl Iterator<Item = impl Fn((usize, f64)) -> f64> {
+        self.table
+            .chunks_exact(self.pieces)
+            .map(|lines| move |(piece, run): (usize, f64)| lines[piece][0] + lines[piece][1] * run)
+    }
+
+    /// Each curve's value at `x`.
+    pub(super) fn at(&self, x: f64) -> impl Iterator<Item = f64> {
+        let spot = self.locate(x);
+        self.curves().map(move |curve| curve(spot))
     }
 }
 

@@ -39,8 +39,6 @@ pub(crate) struct Channel {
     pub knots: Vec<f64>,
     /// The nodes of the knots and then of the gap, or of the codes.
     pub nodes: Range<usize>,
-    /// The learning rows at each of those nodes.
-    pub counts: Vec<f32>,
 }
 
 /// A point of a grid: its first value, plus the coarser grid's value there, plus its correction.
@@ -150,12 +148,7 @@ impl Channels {
                 _ => centred((0..size).map(|node| node as f64).collect(), &counts),
             };
             let nodes = self.add_grids(&first, &axis);
-            self.channels.push(Channel {
-                feature: feature.place,
-                knots: knots.clone(),
-                nodes,
-                counts: counts.clone(),
-            });
+            self.channels.push(Channel { feature: feature.place, knots: knots.clone(), nodes });
         }
         positions
     }

@@ -13,9 +13,7 @@ use super::start::start;
 use crate::linalg::level;
 use crate::runtime::error::Result;
 
-/// Rows in a batch, unless that is more than half of them.
-const BATCH: usize = 128;
-const PEAK_RATE: f32 = 0.03;
+const PEAK_RATE: f32 = 0.035;
 /// The share of the steps over which the rate rises, and before which the priors stay as they are.
 const WARM_UP: f32 = 0.05;
 /// The curves have the most parameters, so they move only this often.
@@ -26,21 +24,23 @@ const REWEIGHINGS: usize = 100;
 const RELOCATIONS: usize = 16;
 /// Input noise is read from a table of this length, at a random place for each row.
 const NOISE_TABLE: usize = 4096;
-/// The strengths of [`Selection`], over √rows and over the rows.
-const LASSO: f32 = 0.012;
-const LOGARITHMIC: f32 = 0.3;
-/// For each group of parameters: its rate, its first prior precision, and the factor on the evidence's
-/// choice of that (0 keeps it fixed) with the floor under the group's squared size.
-const GROUPS: [(f32, f32, f32, f32); 8] = [
-    (1.4, 0.7, 1.8, 0.1),
-    (1.0, 0.7, 1.6, 0.85),
-    (0.8, 1.0, 0.0, 0.0),
-    (0.7, 0.035, 0.0, 0.0),
-    (1.5, 0.7, 1.0, 0.85),
-    (1.0, 0.7, 1.0, 0.85),
-    (1.0, 0.7, 1.2, 0.85),
-    (1.0, 0.007, 0.0, 0.0),
+/// A channel's price is at most this share of the rows, or tiny samples could afford none.
+const DEAREST_CHANNEL: f32 = 0.04;
+/// For each group of parameters: its rate, and its first prior precision.
+const GROUPS: [(f32, f32); 8] =
+    [(1.4, 0.7), (1.0, 0.7), (0.8, 1.0), (0.7, 0.035), (1.5, 0.7), (1.0, 0.7), (1.0, 0.7), (1.0, 0.007)];
+/// The groups whose precision is learned: the factor on the evidence's choice, for values and for
+/// classes, and the floor under the group's squared size. The evidence is judged one parameter at a
+/// time, which misses what they overfit together.
+const LEARNED_PRIORS: [(usize, [f32; 2], f32); 5] = [
+    (CURVE, [1.75, 1.35], 0.04),
+    (MAP, [2.0, 0.75], 0.85),
+    (SHAPE, [0.55, 0.75], 0.85),
+    (SIZE, [0.55, 0.75], 0.85),
+    (COEFFICIENT, [0.9, 0.45], 0.85),
 ];
+/// The running average of the parameters spans this share of the steps, and at least 20.
+const AVERAGED: f32 = 0.01;
 
 #[derive(Clone)]
 pub(crate) struct Descent<'a> {
@@ -140,7 +140,7 @@ impl<'a> Descent<'a> {
     }
 
     fn batch(&self) -> usize {
-        BATCH.min(self.rows.len().div_ceil(2))
+        self.recipe.batch.min(self.rows.len().div_ceil(2))
     }
 
     fn measure_gradient(&mut self, progress: f32) {
@@ -167,18 +167,18 @@ impl<'a> Descent<'a> {
             self.network.backward(rows, &mut self.gradient);
         }
         self.next += batch;
-        // The logarithmic penalty waits until the channels have had a chance to prove useful.
-        let selection = Selection {
-            lasso: self.recipe.selection * LASSO / self.noise[0] / self.effective_rows.sqrt(),
-            logarithmic: self.recipe.selection * LOGARITHMIC * (progress / (4.0 * WARM_UP)).min(1.0)
-                / self.effective_rows,
-        };
-        self.network.finish_gradient(&self.parameters, &mut self.gradient, selection);
+        // The penalty waits until the channels have had a chance to prove useful.
+        let price = (self.recipe.channel_price / self.effective_rows).min(DEAREST_CHANNEL);
+        self.network.finish_gradient(
+            &self.parameters,
+            &mut self.gradient,
+            price * (progress / (4.0 * WARM_UP)).min(1.0),
+        );
     }
 
     fn update(&mut self, progress: f32) {
         let rate = self.fall * (self.end - self.step) as f32 * (0.1 + progress / WARM_UP).min(1.0);
-        let averaging = (60.0 / self.recipe.steps as f32).min(0.05);
+        let averaging = (AVERAGED * self.recipe.steps as f32).max(20.0).recip();
         let moves_curves = self.step.is_multiple_of(CURVE_INTERVAL);
         if moves_curves {
             self.network.architecture.curves.pull_back(&mut self.gradient[CURVE]);
@@ -206,10 +206,9 @@ impl<'a> Descent<'a> {
         let (rows, batch) = (self.rows.len() as f32, self.batch() as f32);
         // Batches are drawn without replacement, and uneven weights add to their gradients' variance.
         let information = self.effective_rows.powi(2) / rows * batch / (1.0 - batch / rows).max(0.5);
-        for (group, (_, _, strength, floor)) in
-            GROUPS.into_iter().enumerate().filter(|(_, group)| group.2 > 0.0)
-        {
-            let (values, strength) = (&self.average[group], strength * self.recipe.shrinkage);
+        for (group, strengths, floor) in LEARNED_PRIORS {
+            let strength = self.recipe.shrinkage * strengths[usize::from(self.loss.classifies())];
+            let values = &self.average[group];
             let (sharing, batches) = match group {
                 CURVE => (self.network.architecture.curves.grids.clone(), CURVE_INTERVAL as f32),
                 // Each value and each quantile has a scale of its own.

@@ -4,6 +4,8 @@
 const LOGARITHMIC: f32 = 0.75;
 /// That clip, in standard deviations.
 const SOFT_CLIP: f64 = 3.0;
+/// A curve of one segment runs on for this share of the range beyond each end of it.
+const MARGIN: f64 = 0.1;
 /// The two values of an indicator start at most this far apart.
 const INDICATOR_RANGE: f64 = 1.5;
 
@@ -17,6 +19,9 @@ pub(super) fn knots(values: &[f64], segments: usize) -> Vec<f64> {
         && total.div_ceil(segments) < share
     {
         share = total.div_ceil(segments);
+    }
+    if let ([(low, _), _, .., (high, _)], 1) = (&runs[..], segments) {
+        return vec![low - MARGIN * (high - low), high + MARGIN * (high - low)];
     }
     if runs.len() <= segments + 1 {
         return runs.into_iter().map(|run| run.0).collect();

@@ -16,7 +16,9 @@ mod knots;
 mod loss;
 mod network;
 mod parameters;
+mod probe;
 mod random;
+mod refine;
 mod relocate;
 mod start;
 #[cfg(test)]
@@ -37,6 +39,10 @@ pub(crate) struct Recipe {
     /// The length of z.
     pub rank: usize,
     pub steps: usize,
+    /// The rows in a step, unless that is more than half of them.
+    pub batch: usize,
+    /// Steps of [`Descent::refine`] after those. A kernel that has any keeps its curves straight.
+    pub refinements: usize,
     /// The terms' first sharpness, against one at which neighbours overlap well.
     pub sharpness: f32,
     /// The size of a unit change in the metric.
@@ -45,8 +51,8 @@ pub(crate) struct Recipe {
     pub input_noise: f32,
     /// A factor on the priors' strength.
     pub shrinkage: f32,
-    /// A factor on the penalty that switches channels off.
-    pub selection: f32,
+    /// What a channel must gain in log likelihood, for each factor e in its size.
+    pub channel_price: f32,
     /// Errors beyond this many times their usual size count only linearly.
     pub outlier: f32,
     /// The variance that leaving out knots may add to the scores, as a fraction of the noise's.

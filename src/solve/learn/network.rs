@@ -14,6 +14,8 @@ use crate::linalg::{PADDING, Panel, level, padded, raise};
 pub(super) const TILE: usize = 64;
 /// Sharper terms would lose their exponents to cancellation in f32.
 const LARGEST_LOG_SHARPNESS: f32 = 8.0;
+/// Below this ‖w‖², a channel's price stops falling.
+const SWITCHED_OFF: f32 = 1e-3;
 /// The exponent of a term that is padding.
 const ABSENT: f32 = -1000.0;
 
@@ -190,19 +192,15 @@ impl<'a> Network<'a> {
         }
     }
 
-    /// Completes every group but the curves, and adds the gradient of the penalty on the map's rows.
-    pub(super) fn finish_gradient(
-        &mut self,
-        parameters: &Parameters,
-        sums: &mut Parameters,
-        selection: Selection,
-    ) {
+    /// Completes every group but the curves. Each channel's row w of the map costs `price`·ln ‖w‖,
+    /// which switches off those that do not pay.
+    pub(super) fn finish_gradient(&mut self, parameters: &Parameters, sums: &mut Parameters, price: f32) {
         let architecture = &self.architecture;
         let [_, map, relevance, centre, shape, size, coefficient, _] = sums;
         dispatch!(level(), _simd => {
             for k in 0..architecture.channels() {
                 let (row, slopes) = (self.map.row(k), map.row_mut(k));
-                let shrink = selection.slope(sum_of_products(row, row));
+                let shrink = price / (sum_of_products(row, row) + SWITCHED_OFF);
                 slopes.iter_mut().zip(row).for_each(|(slope, entry)| *slope += shrink * entry);
                 relevance[k] = sum_of_products(slopes, row);
                 let factor = parameters[RELEVANCE][k].exp();

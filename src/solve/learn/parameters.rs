@@ -55,21 +55,3 @@ impl Architecture<'_> {
         .map(|(rows, columns)| Panel::new(rows, columns))
     }
 }
-
-/// The penalty that switches off channels which do not pay: for each row w of the map,
-/// `lasso`·‖w‖ + `logarithmic`·ln(‖w‖² + a floor) / 2.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Selection {
-    pub lasso: f32,
-    pub logarithmic: f32,
-}
-
-impl Selection {
-    const FLOOR: f32 = 1e-3;
-
-    /// The gradient in w is w times this, where `square` is ‖w‖².
-    #[inline(always)]
-    pub(super) fn slope(self, square: f32) -> f32 {
-        self.lasso / (square + Self::FLOOR.powi(3)).sqrt() + self.logarithmic / (square + Self::FLOOR)
-    }
-}

@@ -15,6 +15,8 @@ const SAMPLE: usize = 1024;
 const POWER_STEPS: usize = 2;
 /// Added to each direction's variance, so that whitening does not blow up an empty one.
 const LEAST_VARIANCE: f32 = 0.1;
+/// The metric's steps shrink once the inputs vary more than this along one direction.
+const COHERENT: f32 = 6.0;
 /// The linear part moves this much more slowly than the metric.
 const LINEAR_STEP: f32 = 0.7;
 /// The size of a unit coefficient. Logits must grow much larger than standardised values.
@@ -46,7 +48,10 @@ pub(super) fn start<'a>(
     let (mut first_map, mut map_steps) =
         (Panel::new(channels, rank + outputs), Panel::new(1, rank + outputs));
     (0..channels).for_each(|k| (0..rank).for_each(|r| first_map.row_mut(k)[r] = metric[(k, r)]));
-    let step = recipe.metric_step * (4.0 / (channels as f32).sqrt()).min(1.0);
+    // Adam moves every entry alike, so a step moves z further the more channels there are and move together.
+    let step = recipe.metric_step
+        * (4.0 / (channels as f32).sqrt()).min(1.0)
+        * (COHERENT / largest_variance(&inputs, random)).sqrt().min(1.0);
     map_steps[..rank].fill(step);
     map_steps[rank..rank + outputs].fill(LINEAR_STEP * step);
     let classes = matches!(loss.targets, Targets::Classes { .. });
@@ -69,6 +74,15 @@ pub(super) fn start<'a>(
     }
     parameters[INTERCEPT][..outputs].copy_from_slice(&loss.baseline);
     (architecture, parameters)
+}
+
+/// The inputs' variance along their first principal direction, roughly.
+fn largest_variance(inputs: &DMatrix<f32>, random: &mut Random) -> f32 {
+    let mut direction = DMatrix::from_fn(inputs.ncols(), 1, |_, _| random.normal());
+    for _ in 0..2 * POWER_STEPS {
+        direction = inputs.tr_mul(&(inputs * &direction)) / direction.norm().max(f32::MIN_POSITIVE);
+    }
+    direction.norm() / inputs.nrows() as f32
 }
 
 /// Half whitening. With few channels it keeps their axes, and adds random directions. With many,

@@ -14,7 +14,9 @@ const RECIPE: Recipe = Recipe {
     metric_step: 1.0,
     input_noise: 0.0,
     shrinkage: 1.0,
-    selection: 1.0,
+    channel_price: 0.3,
+    batch: 64,
+    refinements: 0,
     outlier: 1e6,
     coarseness: 3e-3,
 };
@@ -87,7 +89,7 @@ fn every_gradient_matches_finite_differences() {
         objective(&mut network, &parameters, &loss, &rows);
         loss.slopes(&rows, &mut network.scores, &mut [1.0; 3], RECIPE.outlier, 1.0);
         network.backward(&rows, &mut gradient);
-        network.finish_gradient(&parameters, &mut gradient, Selection::default());
+        network.finish_gradient(&parameters, &mut gradient, 0.0);
         channels.pull_back(&mut gradient[CURVE]);
         for (group, slopes) in gradient.iter().enumerate() {
             let largest = slopes.iter().fold(0.0f32, |largest, slope| largest.max(slope.abs()));
