@@ -20,6 +20,8 @@ ESTIMATORS = [
     leansvm.SVC(probability=True),
     leansvm.NuLPRCV(Cs=[1, 10], gammas=[0.02, "scale"], cv=3),
     leansvm.IntervalRegressor(coverage=0.8),
+    leansvm.LeanRegressor(),
+    leansvm.LeanClassifier(),
 ]
 
 
@@ -30,6 +32,8 @@ def expected_failures(estimator):
         return dict.fromkeys(checks, "the check's weights make nu=0.5 infeasible")
     if getattr(estimator, "probability", False):
         return dict.fromkeys(equivalence, "a row's copies fall in several folds, and a weighted row in one")
+    if type(estimator).__name__.startswith("Lean"):
+        return dict.fromkeys(equivalence, "learning draws and holds out rows, so a weight is not a count")
     return {}
 
 
