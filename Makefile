@@ -3,12 +3,12 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find src -name '*.rs')
-# A folder of .npz files for the benchmarks. Without one they use public data.
+# A folder of .npz files for the benchmarks. Without one, all but `lean` use public data.
 DATA ?=
 
-.PHONY: demo test test-rust test-sklearn lint sweep bench study figures dist
+.PHONY: demo test test-rust test-sklearn lint sweep bench lean study figures dist
 
-demo: $(VENV)/built
+demo: $(VENV)/built $(VENV)/demo
 	$(BIN)/python examples/demo.py
 
 test: test-rust $(VENV)/built $(VENV)/test
@@ -36,6 +36,9 @@ sweep: $(VENV)/built
 bench: $(VENV)/built $(VENV)/bench
 	$(BIN)/python -m benches.compare $(if $(DATA),--data $(DATA))
 
+lean: $(VENV)/built $(VENV)/bench
+	$(BIN)/python -m benches.lean $(DATA)
+
 study: $(VENV)/built $(VENV)/bench
 	$(BIN)/python -m benches.study $(if $(DATA),--data $(DATA))
 
@@ -54,6 +57,6 @@ $(VENV)/built: $(VENV)/tools $(SOURCES)
 	VIRTUAL_ENV=$(abspath $(VENV)) $(BIN)/maturin develop --release
 	touch $@
 
-$(VENV)/test $(VENV)/lint $(VENV)/bench: $(VENV)/tools pyproject.toml
+$(VENV)/demo $(VENV)/test $(VENV)/lint $(VENV)/bench: $(VENV)/tools pyproject.toml
 	$(BIN)/python -m pip install -q --group $(notdir $@)
 	touch $@

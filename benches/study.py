@@ -1,4 +1,4 @@
-"""ν-LPR against ν-SVR and two other small models, each tuned by cross-validation; then intervals."""
+"""ν-LPR against ν-SVR and two other small models, each tuned by cross-validation."""
 
 from __future__ import annotations
 
@@ -9,20 +9,18 @@ from typing import Any
 
 import numpy as np
 from fastrvm import RVR
-from leansvm import IntervalRegressor, NuLPR, NuLPRCV, NuSVR
+from leansvm import NuLPR, NuLPRCV, NuSVR
 from sklearn.base import clone
-from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
-from .data import Array, Split, load
+from .data import Split, load
 from .measure import geometric_mean, machine, publish, table, timed
 
 #: The relevance vector machine stores the whole kernel matrix, which bounds the rows of the study.
 MOST_ROWS = 2000
-COVERAGE = 0.9
 
 
 def tuned(data: Split) -> dict[str, tuple[Any, int]]:
@@ -83,58 +81,11 @@ def budgets(sets: list[Split]) -> str:
     )
 
 
-def boosted_interval(data: Split, held: int) -> Array:
-    """Conformalised quantile regression, on the split that `IntervalRegressor` makes."""
-    calibration, train = np.split(np.random.RandomState(0).permutation(len(data.y)), [held])
-    ends = [
-        HistGradientBoostingRegressor(loss="quantile", quantile=q, random_state=0)
-        for q in (0.5 - COVERAGE / 2, 0.5 + COVERAGE / 2)
-    ]
-    low, high = (end.fit(data.X[train], data.y[train]).predict(data.X[calibration]) for end in ends)
-    scores = np.sort(np.maximum(low - data.y[calibration], data.y[calibration] - high))
-    margin = scores[int(np.ceil((held + 1) * COVERAGE)) - 1]
-    return np.column_stack([ends[0].predict(data.X_test) - margin, ends[1].predict(data.X_test) + margin])
-
-
-def intervals(sets: list[Split]) -> str:
-    rows = []
-    for data in sets:
-        ours = IntervalRegressor(coverage=COVERAGE).fit(data.X, data.y)
-        constant = [IntervalRegressor(NuSVR(C=C), COVERAGE).fit(data.X, data.y) for C in (1, 10)]
-        bands = [model.predict_interval(data.X_test) for model in (ours, *constant)] + [
-            boosted_interval(data, ours.n_calibration_)
-        ]
-        misses = [
-            np.maximum(np.maximum(band[:, 0] - data.y_test, data.y_test - band[:, 1]), 0) for band in bands
-        ]
-        scores = [
-            np.mean(np.ptp(band, axis=1) + 2 / (1 - COVERAGE) * miss)
-            for band, miss in zip(bands, misses, strict=True)
-        ]
-        error = np.sqrt(COVERAGE * (1 - COVERAGE) * (1 / ours.n_calibration_ + 1 / len(data.y_test)))
-        rows.append(
-            [data.name, f"{np.mean(misses[0] == 0):.1%} ± {error:.1%}", *(f"{score:.3f}" for score in scores)]
-        )
-        print(*rows[-1], flush=True)
-    return table(
-        [
-            "Data",
-            "Coverage",
-            "`IntervalRegressor()`",
-            "Around `NuSVR(C=1)`",
-            "Around `NuSVR(C=10)`",
-            "Boosted quantiles",
-        ],
-        rows,
-    )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder of .npz files (default: public data)")
     sets = [data for data in load(parser.parse_args().data) if data.regression]
     warnings.simplefilter("ignore", UserWarning)
-    publish("intervals.md", "intervals", intervals(sets))
     publish("choosing.md", "budgets", budgets(sets))
     publish("choosing.md", "models", f"{models(sets)}\n\n{machine()}")
 

@@ -56,7 +56,9 @@ def test_links_lead_somewhere(page):
 
 def test_the_demo_shows_regression_and_classification(capsys):
     runpy.run_path(ROOT / "examples" / "demo.py", run_name="__main__")
-    assert re.search(r"NuLPR.*sklearn NuSVR.*NearestPointSVC", capsys.readouterr().out, re.DOTALL)
+    assert re.search(
+        r"LeanRegressor.*boosting.*NuLPR.*sklearn NuSVR.*NearestPointSVC", capsys.readouterr().out, re.DOTALL
+    )
 
 
 def test_the_figures_are_drawn(tmp_path):

@@ -1,0 +1,1 @@
+"""The lean models beside boosting and other peers: `python -m benches.lean`."""
