@@ -25,7 +25,8 @@ def python_results(model, X):
     """What each of the model's methods says, and those of the estimator inside it."""
     found = {}
     while model is not None:
-        found = {name: getattr(model, name)(X) for name in METHODS if hasattr(model, name)} | found
+        offered = METHODS if getattr(model, "quantiles", None) else METHODS[:-1]
+        found = {name: getattr(model, name)(X) for name in offered if hasattr(model, name)} | found
         if hasattr(model, "steps"):
             model, X = model[-1], model[:-1].transform(X)
         else:

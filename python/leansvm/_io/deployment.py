@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _core
@@ -56,7 +57,9 @@ class Deployment:
             raise _refusal(
                 self.steps[-1], f"{type(self.estimator).__name__} reads a table of its own after it"
             )
-        encoder = encoder_of(self.steps, names, inner.support_vectors) if self.steps else inner.encoder
+        encoder, keeps_gaps = inner.encoder, get_tags(self.estimator).input_tags.allow_nan
+        if self.steps:
+            encoder = encoder_of(self.steps, names, inner.support_vectors, keeps_gaps)
         return inner.framed(
             encoder,
             None if encoder or names is None else list(names),

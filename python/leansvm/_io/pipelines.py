@@ -54,10 +54,11 @@ class _Feature:
     rounds: bool = False
 
 
-def encoder_of(steps: list[Any], names: Any, rows: Any) -> _core.Encoder:
+def encoder_of(steps: list[Any], names: Any, rows: Any, keeps_gaps: bool) -> _core.Encoder:
     """The encoder that does what these fitted steps do, to columns that may have `names`.
 
-    `rows` has some of the training rows' features, or is None.
+    `rows` has some of the training rows' features, or is None. With `keeps_gaps`, a gap that no
+    step fills reaches the model, and otherwise it is an error.
     """
     if isinstance(steps[0], Encoder) and not overridden(steps[0]):
         return _rescaled(steps[0].core, steps[1:]) if steps[1:] else steps[0].core
@@ -75,9 +76,8 @@ def encoder_of(steps: list[Any], names: Any, rows: Any) -> _core.Encoder:
     for feature in features:
         scaling, group = {"offset": feature.offset, "scale": feature.scale}, feature.categories
         if group is None:
-            specs.append(
-                {"number": {"column": feature.column, "fill": _category(feature.fill), "scaling": scaling}}
-            )
+            fill = "gap" if keeps_gaps and feature.fill is None else _category(feature.fill)
+            specs.append({"number": {"column": feature.column, "fill": fill, "scaling": scaling}})
         else:
             # Indicators of one column that stand together, in order, are one step.
             if last is None or last.categories is not group or last.category >= feature.category:

@@ -44,11 +44,7 @@ fn look_up(header: &mut Header, columns: &[Column]) {
     // A null inside a text would end it early, and make it match another.
     let texts = columns.iter().flat_map(coded).map(|category| category.spelling());
     header.strings("texts", texts.map(|text| text.replace('\0', "\u{fffd}")));
-    let ends = columns.iter().scan(0, |end, column| {
-        *end += coded(column).len();
-        Some(*end)
-    });
-    header.places("first", [0].into_iter().chain(ends));
+    header.ends("first", columns.iter().map(|column| coded(column).len()));
     header.line(
         "    if (column < 0 || column >= @FEATURES) return @UNKNOWN;
     for (long k = first[column]; k < first[column + 1]; k++) {

@@ -1,7 +1,9 @@
 //! Export as one C99 header, which also compiles as C++.
 
+mod classes;
 mod columns;
 mod features;
+mod learned;
 mod output;
 mod sums;
 mod text;
@@ -47,6 +49,7 @@ impl Predictor {
         features::define(header, &plan.features);
         match &plan.body {
             Body::Sums(sums) => sums::define(header, sums, plan.features.rules.len())?,
+            Body::Learned(terms) => learned::define(header, terms),
         }
         output::define(header, &plan);
         header.line("\n#endif");

@@ -1,9 +1,8 @@
 //! The functions that a C program calls.
 
-use super::sums;
 use super::text::Header;
-use crate::data::Label;
-use crate::io::plan::{Body, Plan};
+use super::{classes, sums};
+use crate::io::plan::Plan;
 use crate::predictor::{Calibration, Output, Regression, Shape};
 
 pub(super) fn define(header: &mut Header, plan: &Plan) {
@@ -17,21 +16,7 @@ pub(super) fn define(header: &mut Header, plan: &Plan) {
     ));
     match plan.output {
         Output::Values(regression) => regress(header, plan, regression),
-        Output::Votes(votes) => {
-            declare_classes(header, &votes.classes);
-            vote(header, plan.outputs, votes.classes.len());
-            classify(header, votes.classes.len());
-        }
-        Output::Softmax(classes) => {
-            declare_classes(header, classes);
-            header.function("Each class's logit.", "void $scores(const @FLOAT *x, $real *score)");
-            header.line(format!(
-                "    score[0] = 0;\n    $evaluate(x, score + {});\n}}",
-                classes.len() - plan.outputs
-            ));
-            classify(header, classes.len());
-            softmax(header);
-        }
+        Output::Votes(_) | Output::Softmax(_) => classes::define(header, plan),
         Output::Inlier => {
             decision(header, "Negative for an outlier.");
             header.function(
@@ -44,11 +29,11 @@ pub(super) fn define(header: &mut Header, plan: &Plan) {
 }
 
 /// Starts a function that writes its results to `out`.
-fn writer(header: &mut Header, name: &str, comment: &str) {
+pub(super) fn writer(header: &mut Header, name: &str, comment: &str) {
     header.function(comment, &format!("void ${name}(const @FLOAT *x, @FLOAT *out)"));
 }
 
-fn decision(header: &mut Header, comment: &str) {
+pub(super) fn decision(header: &mut Header, comment: &str) {
     header.line("\n#define @DECISIONS 1");
     writer(header, "decision_function", &format!("Writes one value. {comment}"));
     header.line("    $real d;\n    $evaluate(x, &d);\n    out[0] = (@FLOAT)d;\n}");
@@ -59,9 +44,11 @@ fn regress(header: &mut Header, plan: &Plan, regression: &Regression) {
     header.function("The predictions, then the quantiles.", "void $values(const @FLOAT *x, $real *d)");
     header.line("    $evaluate(x, d);");
     for o in 0..outputs {
-        if let Some([least, greatest]) = regression.responses[o.min(responses - 1)].clip {
-            let (least, greatest) = (header.real(least), header.real(greatest));
-            header.line(format!("    if (d[{o}] < {least}) d[{o}] = {least};\n    if (d[{o}] > {greatest}) d[{o}] = {greatest};"));
+        let ends = regression.responses[o.min(responses - 1)].clip.into_iter().flatten().zip(['<', '>']);
+        for (end, beyond) in ends.map(|(end, beyond)| (header.real(end), beyond)).collect::<Vec<_>>() {
+            if !end.contains("INFINITY") {
+                header.line(format!("    if (d[{o}] {beyond} {end}) d[{o}] = {end};"));
+            }
         }
     }
     if levels > 1 {
@@ -105,11 +92,11 @@ fn interval(
     values: &str,
 ) {
     let tube = regression.responses[0].tube.as_ref();
-    let distances = match (calibration.shape, tube, &plan.body) {
+    let distances = match (calibration.shape, tube, plan.bumps()) {
         (Shape::Quantiles, ..) => {
             format!("below = d[0] - d[1], above = d[{}] - d[0]", regression.quantiles.len())
         }
-        (Shape::Tube, Some(tube), Body::Sums(crate::io::plan::Sums { bumps: Some(bumps), .. })) => {
+        (Shape::Tube, Some(tube), Some(bumps)) => {
             sums::half_width(header, tube, bumps);
             "below = $half_width(x), above = below".into()
         }
@@ -131,75 +118,6 @@ fn interval(
     above = {scale} * (above + {floor});
     out[0] = (@FLOAT)(below > 0 ? d[0] - below : d[0]);
     out[1] = (@FLOAT)(above > 0 ? d[0] + above : d[0]);
-}}"
-    ));
-}
-
-fn declare_classes(header: &mut Header, classes: &[Label]) {
-    let labels: Vec<String> = classes.iter().map(ToString::to_string).collect();
-    header.line(format!("\n#define @CLASSES {}", classes.len()));
-    let names = labels.iter().map(|label| header.identifier(&["class", label])).collect();
-    header.enumeration("Each class's index.", names);
-    header.function("The label of a class in UTF-8, or null.", "const char *$label(int index)");
-    header.strings("labels", labels);
-    header.line("    return index >= 0 && index < @CLASSES ? labels[index] : 0;\n}");
-}
-
-fn vote(header: &mut Header, pairs: usize, classes: usize) {
-    header.function(
-        "Each class's votes, and a fraction that breaks ties.",
-        "void $scores(const @FLOAT *x, $real *score)",
-    );
-    if classes == 2 {
-        return header.line("    score[0] = 0;\n    $evaluate(x, score + 1);\n}");
-    }
-    header.line(format!(
-        "    $real d[{pairs}], sum[@CLASSES];
-    long pair = 0;
-    $evaluate(x, d);
-    for (int a = 0; a < @CLASSES; a++) score[a] = sum[a] = 0;
-    for (int a = 0; a < @CLASSES; a++)
-        for (int b = a + 1; b < @CLASSES; b++, pair++) {{
-            score[d[pair] >= 0 ? a : b] += 1;
-            sum[a] += d[pair];
-            sum[b] -= d[pair];
-        }}
-    for (int a = 0; a < @CLASSES; a++) score[a] += sum[a] / (3 * (fabs~(sum[a]) + 1));
-}}"
-    ));
-}
-
-const SCORES: &str = "    $real score[@CLASSES];\n    $scores(x, score);";
-
-fn classify(header: &mut Header, classes: usize) {
-    if classes == 2 {
-        decision(header, "It is positive for the second class.");
-    } else {
-        header.line("\n#define @DECISIONS @CLASSES");
-        writer(header, "decision_function", "Writes a score for each class.");
-        header
-            .line(format!("{SCORES}\n    for (int a = 0; a < @CLASSES; a++) out[a] = (@FLOAT)score[a];\n}}"));
-    }
-    header.function("The index of the class with the highest score.", "int $predict(const @FLOAT *x)");
-    header.line(format!(
-        "{SCORES}
-    int best = 0;
-    for (int a = 1; a < @CLASSES; a++)
-        if (score[a] > score[best]) best = a;
-    return isnan(score[1]) ? -1 : best;
-}}"
-    ));
-}
-
-fn softmax(header: &mut Header) {
-    writer(header, "predict_proba", "Writes the probability of each class.");
-    header.line(format!(
-        "{SCORES}
-    $real highest = score[0], total = 0;
-    for (int a = 1; a < @CLASSES; a++)
-        if (score[a] > highest) highest = score[a];
-    for (int a = 0; a < @CLASSES; a++) total += score[a] = exp~(score[a] - highest);
-    for (int a = 0; a < @CLASSES; a++) out[a] = (@FLOAT)(score[a] / total);
 }}"
     ));
 }

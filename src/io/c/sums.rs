@@ -40,10 +40,9 @@ fn compare(header: &mut Header, centres: &Points, feature: &str, distance: bool)
         }
         Points::Sparse(rows) => rows,
     };
-    // One entry more, since C has no empty arrays.
     header.places("start", rows.starts.iter().copied());
-    header.places("index", rows.indices.iter().copied().chain([0]));
-    header.reals("entry", rows.values.iter().copied().chain([0.0]));
+    header.places("index", rows.indices.iter().copied());
+    header.reals("entry", rows.values.iter().copied());
     let (mut before, mut inside, mut after) = ("", String::new(), "");
     if distance {
         header.line(format!(

@@ -25,7 +25,7 @@ pub(super) struct Header {
 
 /// A floating literal with every digit that tells the value from its neighbours.
 pub(super) fn literal(value: f64, single: bool) -> String {
-    match value {
+    match if single { f64::from(value as f32) } else { value } {
         _ if value.is_nan() => "NAN".into(),
         f64::INFINITY => "INFINITY".into(),
         f64::NEG_INFINITY => "-INFINITY".into(),
@@ -65,10 +65,12 @@ impl Header {
         literal(value, self.single)
     }
 
-    /// A `static const` array, inside a function.
+    /// A `static const` array, inside a function. C has no empty arrays, so an empty one holds a 0.
     pub(super) fn array(&mut self, declaration: impl Display, items: impl IntoIterator<Item = impl Display>) {
         self.text += &format!("    static const {declaration} = {{");
+        let length = self.text.len();
         self.items(items, 8);
+        self.text.extend((self.text.len() == length).then_some('0'));
         self.line("};");
     }
 
@@ -92,6 +94,19 @@ impl Header {
     pub(super) fn reals(&mut self, name: &str, values: impl IntoIterator<Item = f64>) {
         let single = self.single;
         self.array(format!("$real {name}[]"), values.into_iter().map(|value| literal(value, single)));
+    }
+
+    pub(super) fn floats(&mut self, name: &str, values: impl IntoIterator<Item = f32>) {
+        self.array(format!("float {name}[]"), values.into_iter().map(|value| literal(value.into(), true)));
+    }
+
+    /// Where each of these lengths starts if they lie end to end, and where the last one ends.
+    pub(super) fn ends(&mut self, name: &str, lengths: impl Iterator<Item = usize>) {
+        let ends = lengths.scan(0, |end, length| {
+            *end += length;
+            Some(*end)
+        });
+        self.places(name, [0].into_iter().chain(ends));
     }
 
     pub(super) fn matrix(&mut self, name: &str, values: ArrayView2<f64>) {

@@ -2,7 +2,8 @@
 
 use ndarray::{Array1, Array2, ArrayView2, Axis};
 
-use super::graph::{Attribute, Node};
+use super::graph::{Attribute, Node, Type};
+use crate::io::plan::Precision;
 
 /// Past this gamma·‖c‖², the expanded form loses too many of a double's digits.
 const CANCELLATION: f64 = 1e4;
@@ -16,20 +17,29 @@ fn norms(centres: &Array2<f64>, sharpness: Option<ArrayView2<f64>>) -> Array1<f6
     sharpness.map_or_else(|| centres.pow2(), |sharpness| centres.pow2() * sharpness).sum_axis(Axis(1))
 }
 
-/// Whether [`expanded`] is accurate in double precision, for an exponent of gamma times the distance.
-pub(super) fn expands(centres: ArrayView2<f64>, sharpness: Option<ArrayView2<f64>>, gamma: f64) -> bool {
-    norms(&(&centres - &middle(centres)), sharpness).iter().all(|norm| gamma * norm < CANCELLATION)
+type Method = for<'g> fn(Node<'g>, ArrayView2<f64>, Option<ArrayView2<f64>>) -> Node<'g>;
+
+/// The quickest method that is accurate enough for an exponent of gamma times the distance.
+pub(super) fn by(
+    precision: Precision,
+    centres: ArrayView2<f64>,
+    sharpness: Option<ArrayView2<f64>>,
+    gamma: f64,
+) -> Method {
+    let expands = match precision {
+        Precision::Single { expands } => expands,
+        Precision::Double => {
+            norms(&(&centres - &middle(centres)), sharpness).iter().all(|norm| gamma * norm < CANCELLATION)
+        }
+    };
+    if expands { expanded } else { direct }
 }
 
 /// By matrix products, about the middle of the centres.
-pub(super) fn expanded<'g>(
-    x: Node<'g>,
-    centres: ArrayView2<f64>,
-    sharpness: Option<ArrayView2<f64>>,
-) -> Node<'g> {
+fn expanded<'g>(x: Node<'g>, centres: ArrayView2<f64>, sharpness: Option<ArrayView2<f64>>) -> Node<'g> {
     // A float holds this origin exactly, so that rows and centres move by the same amount.
-    let origin = middle(centres)
-        .mapv(|value| if x.kind == super::Type::Float { f64::from(value as f32) } else { value });
+    let origin =
+        middle(centres).mapv(|value| if x.kind == Type::Float { f64::from(value as f32) } else { value });
     let (centres, x) = (&centres - &origin, x - origin.to_vec());
     let (own, weighted) = match sharpness {
         Some(sharpness) => ((x * x).times(sharpness.t()), &centres * &sharpness),
@@ -50,11 +60,7 @@ pub(super) fn direct<'g>(
     let square = difference * difference;
     let square = if sharpness.is_some() { square * body.input(None, x.kind, &[None]) } else { square };
     body.output(None, total + square, &[None, None]);
-    let mut inputs = vec![
-        x.columns([0]) * vec![0.0; centres.nrows()],
-        x.map("Transpose"),
-        graph.array(x.kind, centres.t()),
-    ];
+    let mut inputs = vec![x.zeros(centres.nrows()), x.map("Transpose"), graph.array(x.kind, centres.t())];
     inputs.extend(sharpness.map(|sharpness| graph.array(x.kind, sharpness.t())));
     let scanned = Attribute::Integer("num_scan_inputs", inputs.len() as i64 - 1);
     graph.call("Scan", x.kind, &inputs, vec![Attribute::Body(body.into_message()), scanned])

@@ -1,6 +1,6 @@
 //! The graph's inputs, and the transform that turns them into features.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ndarray::Array2;
 
@@ -24,14 +24,24 @@ impl<'g> Inputs<'g> {
             Column::Time | Column::Identifier(_) => Type::Double,
             Column::Text(_) => Type::Text,
         };
-        if features.columns.iter().all(|column| kind(column) == outer && *column != Column::Time) {
+        let is_plain = |column: &Column| kind(column) == outer && *column != Column::Time;
+        if features.all().all(|rule| is_plain(&features.columns[rule.column])) {
             return Self::Matrix(graph.input(Some("X"), outer, &[None, Some(features.columns.len())]));
         }
-        let used: BTreeMap<usize, ()> = features.all().map(|rule| (rule.column, ())).collect();
+        let used: BTreeSet<usize> = features.all().map(|rule| rule.column).collect();
         let input = |j: usize| {
             (j, graph.input(Some(&features.name(j)), kind(&features.columns[j]), &[None, Some(1)]))
         };
-        Self::Columns(used.into_keys().map(input).collect())
+        Self::Columns(used.into_iter().map(input).collect())
+    }
+
+    fn first(&self) -> Node<'g> {
+        match self {
+            Self::Matrix(matrix) => *matrix,
+            Self::Columns(columns) => {
+                *columns.values().next().expect("a rule reads a column that is not a plain number")
+            }
+        }
     }
 
     fn cells(&self, rule: &Rule) -> Node<'g> {
@@ -56,8 +66,8 @@ pub(super) fn define<'g>(graph: &'g Graph, features: &Features, outer: Type) -> 
     };
     let mut parts: Vec<Node> =
         features.rules.chunk_by(together).map(|rules| apply(&inputs, rules, features)).collect();
-    if let (true, Inputs::Matrix(matrix)) = (parts.is_empty(), &inputs) {
-        parts.push(matrix.columns([0]).is("Less", f64::NEG_INFINITY).cast(graph.real));
+    if parts.is_empty() {
+        parts.push(inputs.first().zeros(1));
     }
     let mut matrix = graph.concat(&parts);
     for guard in &features.guards {

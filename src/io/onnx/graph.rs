@@ -291,6 +291,18 @@ impl<'g> Node<'g> {
         )
     }
 
+    /// As many rows as this matrix has, of zeros.
+    pub(super) fn zeros(self, columns: usize) -> Self {
+        let rows = self.graph.call("Shape", Type::Integer, &[self], vec![Attribute::Integer("end", 1)]);
+        let shape = self.graph.call(
+            "Concat",
+            Type::Integer,
+            &[rows, self.graph.places([columns])],
+            vec![Attribute::Integer("axis", 0)],
+        );
+        self.graph.vector(self.graph.real, [0.0]).with("Expand", shape)
+    }
+
     /// The entries of a constant at these places.
     pub(super) fn at(self, places: Self) -> Self {
         self.with("Gather", places)

@@ -1,9 +1,11 @@
 //! Export as an ONNX graph of standard operators.
 
 mod calendar;
+mod classes;
 mod distances;
 mod features;
 mod graph;
+mod learned;
 mod message;
 mod output;
 mod sums;
@@ -37,13 +39,14 @@ impl Predictor {
         let float = |single| if single { Type::Float } else { Type::Double };
         let (graph, outer) = (Graph::new(float(plan.is_single()), prefix(self)), float(options.single));
         let features = features::define(&graph, &plan.features, outer)?;
-        let (decisions, bumps) = match &plan.body {
-            Body::Sums(sums) => {
-                (sums::decisions(features, sums, plan.precision, &runtime)?, sums.bumps.as_ref())
-            }
+        let decisions = match &plan.body {
+            Body::Sums(sums) => sums::decisions(features, sums, plan.precision, &runtime)?,
+            Body::Learned(terms) => learned::decisions(features, terms, plan.precision),
         };
-        let half_width =
-            bumps.zip(self.tube()).map(|(bumps, tube)| sums::half_width(features, tube, bumps, &runtime));
+        let half_width = plan
+            .bumps()
+            .zip(self.tube())
+            .map(|(bumps, tube)| sums::half_width(features, tube, bumps, &runtime));
         output::define(plan.output, decisions, half_width.transpose()?, outer, options.pairwise);
         Some(graph.into_model()).filter(|bytes| bytes.len() < MOST_BYTES).ok_or_else(too_large)
     }

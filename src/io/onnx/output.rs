@@ -1,10 +1,7 @@
 //! From decision values to the graph's outputs.
 
-use ndarray::array;
-
+use super::classes::{labels, scores};
 use super::graph::{Attribute, Node, Type};
-use crate::data::Label;
-use crate::predictor::expansion::decision_of;
 use crate::predictor::{Output, Regression, Shape};
 
 /// Declares an output of the caller's type. Without `columns`, it is a vector.
@@ -33,10 +30,7 @@ pub(super) fn define(
             decisions.graph.output(Some("label"), inside * 2.0 - 1.0, &[None]);
             return emit("decision", decisions, None, outer);
         }
-        // The first of two classes has the score 0.
-        _ if classes == 2 => decisions.times(array![[0.0, 1.0]].view()),
-        Output::Votes(_) => vote(decisions, classes),
-        Output::Softmax(_) => decisions,
+        Output::Votes(_) | Output::Softmax(_) => scores(output, decisions),
     };
     let graph = scores.graph;
     let winners = graph.call("ArgMax", Type::Integer, &[scores], vec![Attribute::Integer("axis", 1)]).flat();
@@ -78,45 +72,4 @@ fn regress(regression: &Regression, decisions: Node, half_width: Option<Node>, o
     };
     let reach = ((distances + calibration.floor) * calibration.scale).with("Max", 0.0);
     emit("interval", centre + reach * vec![-1.0, 1.0], Some(2), outer);
-}
-
-/// Each class's score, from its decision value against each other class.
-fn vote(decisions: Node<'_>, classes: usize) -> Node<'_> {
-    let graph = decisions.graph;
-    let rivals = || (0..classes).flat_map(|class| (0..classes - 1).map(move |row| (class, row)));
-    let values = decisions.columns(rivals().map(|(class, row)| decision_of(classes, class, row)));
-    // A class is the second of its pair with each class before it.
-    let second = graph.vector(Type::Bool, rivals().map(|(class, row)| f64::from(row < class)));
-    let shape = graph.integers(&[-1, classes as i64, classes as i64 - 1]);
-    let by_class = |values: Node<'_>| {
-        let values = graph.call("Reshape", values.kind, &[values, shape], Vec::new());
-        graph.call(
-            "ReduceSum",
-            values.kind,
-            &[values, graph.integers(&[2])],
-            vec![Attribute::Integer("keepdims", 0)],
-        )
-    };
-    let votes = by_class(values.is("GreaterOrEqual", 0.0).with("Xor", second).cast(values.kind));
-    let sums = by_class(values.map("Neg").or_unless(second, values));
-    votes + sums / ((sums.map("Abs") + 1.0) * 3.0)
-}
-
-fn labels<'g>(places: Node<'g>, classes: &[Label]) -> Node<'g> {
-    let graph = places.graph;
-    let flag = |label: &Label| if let Label::Bool(value) = label { Some(f64::from(*value)) } else { None };
-    let whole = |label: &Label| if let Label::Integer(value) = label { Some(*value) } else { None };
-    let real = |label: &Label| {
-        if let Label::Real(value) = label { Some(*value) } else { Some(whole(label)? as f64) }
-    };
-    let table = if let Some(flags) = classes.iter().map(flag).collect::<Option<Vec<_>>>() {
-        graph.vector(Type::Bool, flags)
-    } else if let Some(integers) = classes.iter().map(whole).collect::<Option<Vec<_>>>() {
-        graph.integers(&integers)
-    } else if let Some(reals) = classes.iter().map(real).collect::<Option<Vec<_>>>() {
-        graph.vector(Type::Double, reals)
-    } else {
-        graph.texts(&classes.iter().map(ToString::to_string).collect::<Vec<_>>())
-    };
-    table.at(places)
 }

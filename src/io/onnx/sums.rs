@@ -1,6 +1,6 @@
 //! A kernel expansion and a kernel tube as graph nodes.
 
-use ndarray::{Array2, Axis, CowArray, Ix2, aview1};
+use ndarray::{Axis, CowArray, Ix2, aview1};
 
 use super::graph::{Node, Type};
 use super::{MOST_BYTES, distances, too_large};
@@ -37,7 +37,7 @@ pub(super) fn decisions<'g>(
     let terms = (!sums.groups.is_empty()).then(|| kernel(x, sums, precision, runtime)).transpose()?;
     let parts =
         [terms.map(|values| weigh(values, sums)), sums.linear.as_ref().map(|linear| x.times(linear.t()))];
-    let zeros = || x.columns([0]).times(Array2::zeros((1, sums.intercepts.len())).view());
+    let zeros = || x.zeros(sums.intercepts.len());
     Ok(parts.into_iter().flatten().reduce(|sum, part| sum + part).unwrap_or_else(zeros)
         + sums.intercepts.to_vec())
 }
@@ -49,11 +49,7 @@ fn kernel<'g>(x: Node<'g>, sums: &Sums, precision: Precision, runtime: &Runtime)
     let argument = || x.times((&centres * gamma).t()) + kernel.coef0;
     Ok(match kernel.kind {
         KernelKind::Rbf => {
-            let expands = match precision {
-                Precision::Single { expands } => expands,
-                Precision::Double => distances::expands(centres.view(), None, gamma),
-            };
-            let squares = if expands { distances::expanded } else { distances::direct };
+            let squares = distances::by(precision, centres.view(), None, gamma);
             (squares(x, centres.view(), None) * -gamma).map("Exp")
         }
         KernelKind::PowerExponential => {
@@ -76,7 +72,7 @@ fn weigh<'g>(values: Node<'g>, sums: &Sums) -> Node<'g> {
         return values.times(sums.coefficients.t());
     }
     let part = |terms: &std::ops::Range<usize>| match terms.is_empty() {
-        true => values.columns([0]).times(Array2::zeros((1, classes - 1)).view()),
+        true => values.zeros(classes - 1),
         false => values
             .columns(terms.clone())
             .times(sums.coefficients.slice_axis(Axis(1), terms.clone().into()).t()),
@@ -94,8 +90,10 @@ pub(super) fn half_width<'g>(
     runtime: &Runtime,
 ) -> Result<Node<'g>> {
     let centres = dense(&bumps.centres, runtime)?;
-    let expands = x.kind == Type::Double && distances::expands(centres.view(), None, bumps.bandwidth.recip());
-    let squares = if expands { distances::expanded } else { distances::direct }(x, centres.view(), None);
+    let precision =
+        if x.kind == Type::Double { Precision::Double } else { Precision::Single { expands: false } };
+    let squares =
+        distances::by(precision, centres.view(), None, bumps.bandwidth.recip())(x, centres.view(), None);
     let nearest = squares.reduce("ReduceMin");
     let heights = ((nearest - squares) / bumps.bandwidth).map("Exp");
     let width = heights.times(aview1(&tube.coefficients).insert_axis(Axis(1))) / heights.reduce("ReduceSum")

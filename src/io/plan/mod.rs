@@ -4,13 +4,16 @@
 //! folding of scales and linear kernels, and whether single precision will do.
 
 mod features;
+mod learned;
 mod rounding;
 mod sums;
 
+use crate::predictor::tube::Bumps;
 use crate::predictor::{Output, Predictor, Terms};
 use crate::runtime::error::Result;
 use crate::runtime::{Context, Runtime};
 pub(super) use features::{Column, Features, Rule};
+pub(super) use learned::{Learned, Line};
 pub(super) use sums::Sums;
 
 /// The arithmetic that an export is written in.
@@ -24,13 +27,14 @@ pub(super) enum Precision {
 }
 
 /// The terms, on the features as the plan's rules make them.
-pub(super) enum Body {
-    Sums(Sums),
+pub(super) enum Body<'a> {
+    Sums(Box<Sums>),
+    Learned(Learned<'a>),
 }
 
 pub(super) struct Plan<'a> {
     pub features: Features<'a>,
-    pub body: Body,
+    pub body: Body<'a>,
     pub outputs: usize,
     pub output: &'a Output,
     pub precision: Precision,
@@ -55,20 +59,29 @@ impl<'a> Plan<'a> {
     fn lower(predictor: &'a Predictor, centred: bool, runtime: &Runtime) -> Result<Self> {
         let mut features = Features::of(predictor, runtime)?;
         let body = match predictor.terms() {
-            Terms::Learned(_) => {
-                return Err(crate::runtime::error::invalid("model", "is a lean model, which has no export"));
-            }
             Terms::Kernel(expansion) => {
                 let bumps = predictor.calibration().and(predictor.tube()).and_then(|tube| tube.bumps.clone());
                 let mut sums = Sums::new(expansion, bumps, &mut features, runtime)?;
                 if centred {
                     sums.centre(&mut features);
                 }
-                Body::Sums(sums)
+                Body::Sums(sums.into())
+            }
+            Terms::Learned(terms) => {
+                let mut learned = Learned::new(terms);
+                if centred {
+                    learned.centre(&mut features);
+                }
+                Body::Learned(learned)
             }
         };
         let (outputs, output) = (predictor.terms().outputs(), predictor.output());
         Ok(Self { features, body, outputs, output, precision: Precision::Double })
+    }
+
+    /// The tube's bumps, if an interval needs them.
+    pub(super) fn bumps(&self) -> Option<&Bumps> {
+        if let Body::Sums(sums) = &self.body { sums.bumps.as_ref() } else { None }
     }
 
     pub(super) fn is_single(&self) -> bool {

@@ -11,8 +11,8 @@ use super::{Body, Plan, Precision, Sums};
 use crate::data::Points;
 use crate::kernel::KernelKind;
 use crate::linalg::spread_sample;
-use crate::predictor::Output;
 use crate::predictor::expansion::decision_of;
+use crate::predictor::{Output, Votes};
 use crate::runtime::Context;
 use crate::runtime::error::Result;
 
@@ -23,13 +23,13 @@ const TOLERANCE: f64 = 5e-5;
 const DEVIATIONS: f64 = 2.0;
 pub(super) const PROBES: usize = 64;
 /// The product of two sizes in this range neither overflows a float nor loses digits to underflow.
-const SIZES: std::ops::Range<f64> = 1e-15..1e15;
+pub(super) const SIZES: std::ops::Range<f64> = 1e-15..1e15;
 /// Storing a number, and then using it, are about this many roundings in the root sum of squares.
 pub(super) const STORE_AND_USE: f64 = 1.5;
 
 /// Decision values at some rows, with a row for each decision value, and their squared errors over u².
 pub(super) struct Tally {
-    pub values: Array2<f64>,
+    values: Array2<f64>,
     squares: Array2<f64>,
     /// What the expanded form of the squared distances adds to `squares`.
     expanded: Array2<f64>,
@@ -39,6 +39,13 @@ impl Tally {
     pub(super) fn new(outputs: usize, rows: usize) -> Self {
         let zeros = Array2::zeros((outputs, rows));
         Self { values: zeros.clone(), squares: zeros.clone(), expanded: zeros }
+    }
+
+    /// Keeps the larger of each error and the other tally's.
+    pub(super) fn take_worse(&mut self, other: &Self) {
+        for (own, other) in [(&mut self.squares, &other.squares), (&mut self.expanded, &other.expanded)] {
+            own.zip_mut_with(other, |own, &other| *own = own.max(other));
+        }
     }
 
     /// Adds `weight` times a value whose error over u is `errors[0]`, and `errors[1]` more if expanded.
@@ -77,12 +84,18 @@ impl Plan<'_> {
         );
         let (tally, interval) = match &self.body {
             Body::Sums(sums) => (sums.tally(shifts.view(), context)?, sums.interval_error(self.output)),
+            Body::Learned(learned) => (learned.tally(shifts.view()), 0.0),
         };
         let Some(Tally { values, squares, expanded }) = tally else { return Ok(Precision::Double) };
         let spreads = match self.output {
             Output::Values(regression) => {
                 let spreads = values.std_axis(Axis(1), 0.0);
                 Array1::from_shape_fn(self.outputs, |k| spreads[k.min(regression.responses.len() - 1)])
+            }
+            // Log odds magnify an error by their slope, and two classes' probabilities take a quarter of that.
+            Output::Votes(Votes { classes, log_odds: Some(curves) }) => {
+                let allowed = if classes.len() == 2 { 4.0 } else { 1.0 };
+                curves.slopes.map_axis(Axis(1), |slopes| (allowed / largest(slopes)).min(1.0))
             }
             // A margin and a logit have the unit 1. A novelty score has none.
             Output::Inlier => values.map_axis(Axis(1), largest).mapv(|size| size.min(1.0)),

@@ -42,7 +42,8 @@ pub enum Step {
         column: usize,
         #[serde(default, skip_serializing_if = "Part::is_cell")]
         part: Part,
-        /// Stands in for a gap. Without it a gap is an error.
+        /// Stands in for a gap. NaN keeps the gap, and without a fill a gap is an error.
+        #[serde(with = "fill")]
         fill: Option<f64>,
         /// Applied after the fill.
         scaling: Scaling,
@@ -73,6 +74,28 @@ pub enum Step {
         /// The known categories. A gap may be one.
         categories: Vec<Category>,
     },
+}
+
+/// JSON has no NaN, so the fill that keeps a gap is the text "gap".
+mod fill {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    #[derive(Serialize, Deserialize)]
+    #[serde(rename_all = "snake_case", expecting = "expected a number")]
+    enum Fill {
+        Gap,
+        #[serde(untagged)]
+        Number(f64),
+    }
+
+    pub(super) fn serialize<S: Serializer>(fill: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
+        fill.map(|fill| if fill.is_nan() { Fill::Gap } else { Fill::Number(fill) }).serialize(serializer)
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+        let number = |fill| if let Fill::Number(value) = fill { value } else { f64::NAN };
+        Ok(Option::deserialize(deserializer)?.map(number))
+    }
 }
 
 impl Step {
