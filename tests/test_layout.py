@@ -8,7 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 PACKAGE = ROOT / "python" / "leansvm"
 #: Each folder of the crate may use only those before it.
-LAYERS = ["runtime", "linalg", "data", "kernel", "solve", "predictor", "fit", "io", "python"]
+LAYERS = ["runtime", "linalg", "data", "kernel", "predictor", "solve", "fit", "io", "python"]
 
 
 def test_rust_folders_import_only_downwards():
