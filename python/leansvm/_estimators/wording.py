@@ -8,7 +8,6 @@ from __future__ import annotations
 from typing import Any
 
 from sklearn.utils import assert_all_finite
-from sklearn.utils._param_validation import InvalidParameterError
 
 from .._bridge import Array
 
@@ -21,11 +20,22 @@ _OPENINGS = {
 }
 
 
+def _parameter_error() -> type[ValueError]:
+    """The class that scikit-learn raises for a bad parameter, which has no public name."""
+    from sklearn.svm import NuSVR
+
+    try:
+        NuSVR(nu=0).fit([[0.0]], [0.0])
+    except ValueError as error:
+        return type(error)
+    return ValueError
+
+
 def reword(error: ValueError, estimator: Any, X: Any, weights: Array | None) -> None:
     """Raises scikit-learn's form of the core's error, if it has one."""
     name, message = type(estimator).__name__, str(error)
     if message.startswith("nu must be in"):
-        raise InvalidParameterError(
+        raise _parameter_error()(
             f"The 'nu' parameter of {name} must be a float in the range (0.0, 1.0]. "
             f"Got {estimator.nu} instead."
         ) from None
