@@ -244,3 +244,10 @@ def test_a_scaler_is_saved_in_the_precision_of_its_rows(tmp_path, dtype):
     if dtype == np.float32:
         with pytest.raises(ValueError, match="MinMaxScaler on float32"):
             leansvm.save(make_pipeline(MinMaxScaler(), leansvm.SVR()).fit(X, y), tmp_path / "model")
+
+
+def test_a_wide_arrow_table_in_chunks():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(6, 20))).add_prefix("x")
+    frame = frame.mask(frame > 1.5).assign(kind=list("ababab"))
+    table = pa.Table.from_pandas(frame)
+    assert_array_equal(coded(pa.concat_tables([table[:2], table[2:]])), coded(frame))

@@ -104,7 +104,10 @@ def _frame(X: Any) -> nw.DataFrame[Any]:
 
 def _frame_columns(X: Any, wanted: list[tuple[str, int, str | None]]) -> Iterable[Column]:
     if nw.dependencies.is_pyarrow_table(X):
-        return (arrow_column(X.column(j), name, zone) for name, j, zone in wanted)
+        numbers = _arrow_floats(X, [j for _, j, _ in wanted])
+        return (
+            numbers[j] if j in numbers else arrow_column(X.column(j), name, zone) for name, j, zone in wanted
+        )
     if not nw.dependencies.is_pandas_like_dataframe(X):
         frame = _frame(X)
         labels = frame.columns
@@ -131,6 +134,19 @@ def _pandas(column: Any, name: str, zone: str | None) -> Column:
     except (TypeError, NotImplementedError):  # The cells are lists, say, which is reported by name.
         return _objects(column.tolist(), name)
     return _coded("text", entries.tolist(), codes, name)
+
+
+def _arrow_floats(table: Any, places: list[int]) -> dict[int, Array]:
+    """The float64 columns of a wide table, which are taken sooner together."""
+    import pyarrow as pa
+
+    if not 0 < len(table) < len(places):
+        return {}
+    types, double = table.schema.types, pa.float64()
+    if not (plain := [j for j in places if types[j] == double]):
+        return {}
+    (batch,) = table.select(plain).combine_chunks().to_batches()
+    return dict(zip(plain, np.asarray(batch.to_tensor(null_to_nan=True, row_major=False)).T, strict=True))
 
 
 def arrow_column(column: Any, name: str, zone: str | None = None) -> Column:

@@ -22,8 +22,10 @@ from .stream import Text
 _SEPARATORS = ",;\t|"
 #: Stands for any run of spaces and tabs.
 WHITE_SPACE = " "
-#: The layout is judged on this many records, or on as many as have this many characters.
-_SAMPLE_RECORDS, _SAMPLE_SIZE = 200, 1 << 20
+#: The layout is judged on this many records, or on as many as have this many fields, but on at least 6.
+_SAMPLE_RECORDS, _SAMPLE_FIELDS = 200, 60_000
+#: Enough rows and columns to tell a header from data.
+_JUDGED_ROWS, _JUDGED_COLUMNS = 20, 200
 NUMBER = re.compile(r"\s*[-+−(]?[$€£¥]?\s*[.,]?\d[\d.,\s]*([eE][-+]?\d+)?[%)$€£¥\s]*")
 
 
@@ -54,7 +56,7 @@ class _Record(NamedTuple):
 
     @property
     def filled(self) -> int:
-        return sum(map(bool, self.fields))
+        return len(self.fields) - self.fields.count("")
 
 
 def key(name: str) -> str:
@@ -64,7 +66,7 @@ def key(name: str) -> str:
 
 def find(text: Text, options: Namespace, expected: Collection[str]) -> Layout:
     """The layout whose header has the `expected` names. Without a header, columns are named 1, 2, …"""
-    lines = [line + "\n" for line in text.head[: _SAMPLE_SIZE + text.head.find("\n")].split("\n")[:-1]]
+    lines = [line + "\n" for line in text.head.split("\n", 10 * _SAMPLE_RECORDS)[:-1]]
     attempts = []
     for separator in _separators(lines, options.separator):
         attempts.append(attempt := _Attempt(separator, lines, options.header, expected))
@@ -99,9 +101,11 @@ class _Attempt:
         self, separator: str, lines: list[str], header: bool | None, expected: Collection[str]
     ) -> None:
         self.separator, reader = separator, Layout(separator, [], 0).split(lines)
-        records = [
-            _Record([f.strip() for f in row], reader.line_num) for row in islice(reader, _SAMPLE_RECORDS)
-        ]
+        records, fields = list[_Record](), 0
+        for row in islice(reader, _SAMPLE_RECORDS):
+            records.append(_Record(list(map(str.strip, row)), reader.line_num))
+            if (fields := fields + min(len(row), _SAMPLE_FIELDS // 6)) >= _SAMPLE_FIELDS:
+                break
         filled = [record for record in records if record.filled] or records
         body = filled[len(filled) // 2 :]
         self._width = mode(len(record.fields) for record in body)
@@ -167,11 +171,11 @@ class _Attempt:
 
 def _words_above_numbers(top: _Record, rows: list[_Record]) -> bool | None:
     """Whether a column of numbers starts with a word. None if there is no column of numbers."""
-    rows = [record for record in rows[:20] if len(record.fields) >= len(top.fields)]
+    rows = [record for record in rows[:_JUDGED_ROWS] if len(record.fields) >= len(top.fields)]
     shift = int(bool(rows) and all(len(r.fields) > len(top.fields) and r.fields[-1] for r in rows))
     words = [
         not NUMBER.fullmatch(cell)
-        for j, cell in enumerate(top.fields)
+        for j, cell in enumerate(top.fields[:_JUDGED_COLUMNS])
         if cell.lower() not in ("", "?", "na", "nan", "n/a", "null", "-", ".")
         and 2 * sum(bool(NUMBER.fullmatch(r.fields[j + shift])) for r in rows or [top]) > len(rows)
     ]

@@ -51,7 +51,8 @@ class Numerals:
         """The values, if every cell is a number as a program writes it."""
         # A cast that fails is slow, so the first cells are tried alone.
         with suppress(pa.ArrowInvalid):
-            self._column[:16].cast(pa.float64())
+            if len(self._column) > 1000:
+                self._column[:16].cast(pa.float64())
             return self._column.cast(pa.float64()).to_numpy()
         return None
 
