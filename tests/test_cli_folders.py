@@ -17,7 +17,7 @@ def write_folder(folder, rows):
             {"x": x, "colour": colour, "y": pa.array(y, mask=np.arange(rows) < 5), "label": label}
         )
         (folder / f"shop={shop}").mkdir(parents=True)
-        pq.write_table(table, folder / f"shop={shop}" / "part-0.parquet", row_group_size=30_000)
+        pq.write_table(table, folder / f"shop={shop}" / "part-0.parquet", row_group_size=1500)
     (folder / "_SUCCESS").touch()
 
 

@@ -32,12 +32,15 @@ __all__ = [
     "NotSeparableError",
     "Table",
     "__version__",
+    "add_answers",
+    "answer",
     "finish_design",
     "fit",
     "fit_lean",
     "hull_distance",
     "kernel_matrix",
     "replace_file",
+    "sample_ranks",
     "thread_count",
 ]
 __version__: str
@@ -185,6 +188,17 @@ def fit_lean(
 ) -> Model: ...
 def kernel_matrix(params: str, x: _Matrix, z: _Matrix, single: bool, resources: _Resources) -> _Array: ...
 def hull_distance(params: str, a: _Matrix, b: _Matrix | None, split: int, resources: _Resources) -> str: ...
+def sample_ranks(classes: list[int], cells: int, seed: int) -> list[_Array]: ...
+def answer(
+    design: bytes,
+    queries: bytes,
+    number: int,
+    x: _Matrix | Table,
+    y: _Array,
+    weights: _Array,
+    resources: _Resources,
+) -> bytes: ...
+def add_answers(answers: list[bytes]) -> bytes: ...
 def finish_design(
     request: str, features: _Array, targets: _Array, weights: _Array, resources: _Resources
 ) -> str: ...

@@ -3,7 +3,7 @@
 mod classification;
 mod formulations;
 mod hull;
-mod lean;
+pub(crate) mod lean;
 mod lp_regression;
 mod model;
 mod params;

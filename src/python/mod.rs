@@ -118,7 +118,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fit, module)?)?;
     module.add_function(wrap_pyfunction!(model::replace_file, module)?)?;
     module.add_function(wrap_pyfunction!(finish::finish_design, module)?)?;
-    module.add_function(wrap_pyfunction!(lean::fit_lean, module)?)?;
+    lean::register(module)?;
     table::register(module)?;
     module.add_function(wrap_pyfunction!(kernel_matrix, module)?)?;
     module.add_function(wrap_pyfunction!(hull_distance, module)?)?;

@@ -123,16 +123,24 @@ class CoreEstimator(BaseEstimator):
 
     def fit(self, X: Any, y: ArrayLike | None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model. A whole-number weight acts as that many copies of its row."""
-        X, y, sample_weight = in_memory(X, y, sample_weight)
+        return self._fit(*in_memory(X, y, sample_weight))
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, **more_data: Any) -> Self:
         with all_or_nothing(self):
             start = self._start()
             given, X = X, self._rows(X, reset=True)
-            data = {"y": np.empty(0), "classes": "[]", "basis": None, "tube": None, "start": start}
+            data = {
+                "y": np.empty(0),
+                "classes": "[]",
+                "basis": None,
+                "tube": None,
+                "start": start,
+            } | more_data
             data |= self._data(given, X, y) | {"weights": row_weights(sample_weight, _bridge.length(X))}
             progress = printer(type(self).__name__, self.verbose)
             resources = _bridge.resources(self.n_jobs, self.memory_limit, self.time_limit, progress)
             report = self._install(self._solve(X, data, resources))
-            warn(self._warnings(report), type(self).__name__, stacklevel=2)
+            warn(self._warnings(report), type(self).__name__, stacklevel=3)
         return self
 
     def _rows(self, X: Any, reset: bool) -> Any:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from numbers import Real
 from typing import Any, Self
 
@@ -17,6 +19,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import _core
 from .._bridge import Array, dense, public, take
+from .._distributed import in_memory, is_lazy
+from .._distributed.score import LazyScore
 from .base import all_or_nothing, require_targets, vector
 from .layers import last_step, layers
 from .lean import LeanRegressor
@@ -27,7 +31,7 @@ _ENOUGH_ROWS = 2000
 
 
 @public
-class IntervalRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
+class IntervalRegressor(LazyScore, MetaEstimatorMixin, RegressorMixin, BaseEstimator):
     """A regressor with prediction intervals that have a stated coverage.
 
     It fits `estimator` on some rows and calibrates on the rest. If a new row is exchangeable with
@@ -92,30 +96,44 @@ class IntervalRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         require_targets(self, y)
         if not (isinstance(self.coverage, Real) and 0 < float(self.coverage) < 1):
             raise ValueError(f"coverage must be in (0, 1), got {self.coverage!r}")
+        estimator, coverage = self._unfitted(), Fraction(str(self.coverage))
+        frozen, inner = isinstance(estimator, FrozenEstimator), [*layers(estimator)][-1]
+        if isinstance(inner, LeanRegressor) and inner.quantiles is None and not frozen:
+            inner.quantiles = [float((1 - coverage) / 2), float((1 + coverage) / 2)]
+        size = partial(self._calibration_rows, coverage=coverage, frozen=frozen)
+        with all_or_nothing(self):
+            self.estimator_, self._columns = estimator.estimator if frozen else estimator, None
+            if is_lazy(X) and isinstance(self.estimator_, LeanRegressor):
+                from .._distributed.intervals import split_and_fit
+
+                held, train = split_and_fit(
+                    estimator, frozen, X, y, size, check_random_state(self.random_state)
+                )
+            else:
+                held, train = self._split_and_fit(frozen, X, y, size)
+            self.n_calibration_, self._shape = len(held[1]), _shape_of([*layers(self.estimator_)][-1])
+            residuals = train and train[1] - _predictions(self.estimator_, train[0])
+            band, shape = self._band(held[0]), self._shape or "tube"
+            self._adopt(_core.Calibration.fit(float(coverage), shape, band, held[1], residuals))
+        return self
+
+    def _split_and_fit(
+        self, frozen: bool, X: Any, y: Any, size: Callable[[int], int]
+    ) -> tuple[tuple[Any, Array], tuple[Any, Array] | None]:
+        """The `size(rows)` rows that calibrate and, after a fit to all the others, those."""
+        X, y = in_memory(X, y)
         X, targets = indexable(X, vector(y, "y"))
         assert_all_finite(targets, input_name="y")
-        estimator, coverage = self._unfitted(), Fraction(str(self.coverage))
-        frozen = isinstance(estimator, FrozenEstimator)
-        held = self._calibration_rows(len(targets), coverage, frozen)
-        order = check_random_state(self.random_state).permutation(len(targets))
+        held, order = size(len(targets)), check_random_state(self.random_state).permutation(len(targets))
         calibration, train = np.sort(order[:held]), np.sort(order[held:])
-        with all_or_nothing(self):
-            # A precomputed kernel keeps only the columns of the training rows.
-            self._columns = train if get_tags(estimator).input_tags.pairwise and not frozen else None
-            self.n_calibration_ = held
-            residuals = None
-            if frozen:
-                self.estimator_ = estimator.estimator
-            else:
-                X_train, inner = self._narrow(take(X, train)), [*layers(estimator)][-1]
-                if isinstance(inner, LeanRegressor) and inner.quantiles is None:
-                    inner.quantiles = [float((1 - coverage) / 2), float((1 + coverage) / 2)]
-                self.estimator_ = estimator.fit(X_train, targets[train])
-                residuals = targets[train] - _predictions(self.estimator_, X_train)
-            self._shape = _shape_of([*layers(self.estimator_)][-1])
-            band, shape = self._band(take(X, calibration)), self._shape or "tube"
-            self._adopt(_core.Calibration.fit(float(coverage), shape, band, targets[calibration], residuals))
-        return self
+        if frozen:
+            return (take(X, calibration), targets[calibration]), None
+        # A precomputed kernel keeps only the columns of the training rows.
+        self._columns = train if get_tags(self.estimator_).input_tags.pairwise else None
+        self.n_calibration_ = held
+        X_train = self._narrow(take(X, train))
+        self.estimator_.fit(X_train, targets[train])
+        return (take(X, calibration), targets[calibration]), (X_train, targets[train])
 
     def _adopt(self, calibration: _core.Calibration) -> None:
         self._coverage, self.scale_, self.floor_ = calibration.coverage, calibration.scale, calibration.floor
@@ -203,7 +221,11 @@ class IntervalRegressor(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
     def predict_interval(self, X: Any) -> Array:
         """The lower and upper end of each row's interval, of shape (n, 2)."""
         check_is_fitted(self)
-        return self._calibration.interval(self._band(X))
+        if is_lazy(X) and isinstance(self.estimator_, LeanRegressor):
+            from .._distributed.lazy import mapped
+
+            return mapped(self, "predict_interval", X)
+        return self._calibration.interval(self._band(*in_memory(X)))
 
 
 def _shape_of(estimator: Any) -> str | None:

@@ -14,6 +14,8 @@ from sklearn.utils import Tags, check_array, check_random_state
 
 from .. import _bridge, _core
 from .._bridge import Array, public, tables
+from .._distributed import in_memory, is_lazy, lazily
+from .._distributed.score import LazyScore
 from .base import CoreEstimator, TubeMixin, require_targets
 from .labels import ClassWeight, read_class_weight, read_labels
 
@@ -80,8 +82,18 @@ class LeanModel(CoreEstimator):
         return tags
 
     def fit(self, X: Any, y: ArrayLike | None, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn the kernel, then solve for the coefficients. Only the ratios of the weights matter."""
-        return super().fit(X, y, sample_weight)
+        """Learn the kernel, then solve for the coefficients. Only the ratios of the weights matter.
+
+        If X is a Dask array or dataframe, only a sample of it comes to this process.
+        """
+        if not is_lazy(X):
+            return self._fit(X, *in_memory(y, sample_weight))
+        from .._distributed.fit import fit
+        from .._distributed.rows import Rows
+
+        require_targets(self, y)
+        fit(self, Rows.of(X, y, sample_weight))
+        return self
 
     def _rows(self, X: Any, reset: bool) -> Any:
         if not reset:
@@ -98,15 +110,16 @@ class LeanModel(CoreEstimator):
             self.feature_names_in_ = np.array(names, dtype=object)
         return table
 
-    def _core_params(self) -> dict[str, Any]:
+    def _seed(self) -> int:
         seed = self.random_state
-        if not isinstance(seed, Integral):
-            seed = check_random_state(seed).randint(2**31)
-        return super()._core_params() | {"random_state": seed}
+        return int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31))
+
+    def _core_params(self) -> dict[str, Any]:
+        return super()._core_params() | {"random_state": self._seed()}
 
     def _solve(self, X: Any, data: dict[str, Any], resources: _Resources) -> _core.Model:
         params = _bridge.dumps(self._core_params())
-        data = data | {"y": data["y"][:, None] if data["y"].ndim == 1 else data["y"]}
+        data = {"partitions": None} | data | {"y": data["y"][:, None] if data["y"].ndim == 1 else data["y"]}
         return _core.fit_lean(self._name, params, self._query_input(X), data, resources)
 
     def _adopt(self, model: _core.Model, report: _Report) -> None:
@@ -124,7 +137,7 @@ class LeanModel(CoreEstimator):
 
 
 @public
-class LeanRegressor(TubeMixin, RegressorMixin, LeanModel):
+class LeanRegressor(LazyScore, TubeMixin, RegressorMixin, LeanModel):
     """Regression with a few terms of a kernel that is learned from the data, finished by ν-LPR.
 
     X needs no preparation. It may be an array in any units, a sparse matrix, or a pandas, polars or
@@ -182,18 +195,22 @@ class LeanRegressor(TubeMixin, RegressorMixin, LeanModel):
         self.loss_: str = report.lean["loss"]
         self.epsilon_: Any = model.epsilons[0] if len(model.epsilons) == 1 else np.array(model.epsilons)
 
+    @lazily
     def predict(self, X: Any) -> Array:
         """The prediction for each row, of shape (n,), or (n, columns) if y had several."""
         values = self._query("responses", X)
         return values[:, 0] if values.shape[1] == 1 else values
 
+    predict_tube = lazily(TubeMixin.predict_tube)
+
+    @lazily
     def predict_quantiles(self, X: Any) -> Array:
         """A column for each of `quantiles`. They never cross."""
         return self._query("quantiles", X)
 
 
 @public
-class LeanClassifier(ClassifierMixin, LeanModel):
+class LeanClassifier(LazyScore, ClassifierMixin, LeanModel):
     """Classification with a few terms of a kernel that is learned from the data.
 
     X needs no preparation, as for `LeanRegressor`. The probabilities are calibrated on held-out rows,
@@ -243,19 +260,23 @@ class LeanClassifier(ClassifierMixin, LeanModel):
         super()._adopt(model, report)
         self.class_weight_ = np.array(report.class_weight)
 
+    @lazily
     def decision_function(self, X: Any) -> Array:
         """The logits: of shape (n,) for the second of two classes, and else a column for each class."""
         logits = self._query("decisions", X)
         return logits[:, 0] if logits.shape[1] == 1 else logits
 
+    @lazily
     def predict_proba(self, X: Any) -> Array:
         """The probability of each of `classes_`."""
         return self._query("probabilities", X)
 
+    @lazily
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of `predict_proba`."""
         return log_softmax(self._query("scores", X), axis=1)
 
+    @lazily
     def predict(self, X: Any) -> Array:
         """The most probable class."""
         places = self._query("classes", X)

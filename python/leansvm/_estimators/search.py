@@ -16,6 +16,7 @@ from sklearn.model_selection import check_cv
 
 from .. import _bridge, _core
 from .._bridge import Array, KernelFunction, public
+from .._distributed import in_memory
 from .base import TubeMixin, all_or_nothing, require_targets, row_weights, vector
 from .lp import Functions, LinearProgramme, NuLPR
 
@@ -102,6 +103,7 @@ class NuLPRCV(TubeMixin, LinearProgramme):
         groups: ArrayLike | None = None,
     ) -> Self:
         """Search the grid, then fit all rows. The weights apply to the fits and to the scores."""
+        X, y, sample_weight, groups = in_memory(X, y, sample_weight, groups)
         with all_or_nothing(self):
             require_targets(self, y)
             rows = self._rows(X, reset=True)

@@ -25,7 +25,9 @@ def _model_name(text: str) -> str:
 
 
 def _add_data(command: argparse.ArgumentParser) -> None:
-    command.add_argument("data", type=Path, metavar="DATA", help="a file, a pipe, or - for standard input")
+    command.add_argument(
+        "data", type=Path, metavar="DATA", help="a file, a Parquet folder, a pipe, or - for standard input"
+    )
     command.add_argument("--jobs", type=int, help="threads (default: every core)")
     reading = command.add_argument_group("reading text")
     reading.add_argument("--separator", help="between fields (default: found from the first rows)")
@@ -50,6 +52,11 @@ def _add_fit(fit: argparse.ArgumentParser) -> None:
     )
     fit.add_argument("--plot", type=Path, metavar="IMAGE", help="draw the held-out predictions")
     fit.add_argument("--quiet", action="store_true", help="show no progress")
+    fit.add_argument(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="the Dask cluster for a large Parquet folder (default: a local one)",
+    )
     model = fit.add_argument_group("the model")
     model.add_argument(
         "--model", type=_model_name, choices=MODELS, help="default: lean. exact is NuLPR or SVC, by the task"
@@ -106,7 +113,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             warnings.showwarning = lambda message, *_: say(f"warning: {message}")
             import_module(f".{options.command}", __name__).run(options)
     except ModuleNotFoundError as error:
-        say(f"leansvm: {error.name} is missing. Install leansvm with its cli extra")
+        extra = "dask" if error.name in ("dask", "distributed") else "cli"
+        say(f"leansvm: {error.name} is missing. Install leansvm with its {extra} extra")
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (ValueError, OSError, MemoryError) as error:

@@ -13,6 +13,7 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
+from .. import _core
 from .._bridge import Array
 from .._estimators.intervals import IntervalRegressor
 from .._io.files import write
@@ -20,21 +21,25 @@ from . import models, scores
 from .info import show
 from .notices import count, say
 from .prepare import Prepared, prepare
+from .reading.folder import Folder
 
 _HELD_OUT = 0.2
 #: Rows that calibrate are lost to the fit, and this many pin the coverage to ±0.7%.
 _ENOUGH_TO_CALIBRATE = 2000
 #: With fewer rows than these, a score means nothing, and intervals cost too many of them.
 _FEWEST_TO_SCORE, _FEWEST_FOR_INTERVALS = 10, 50
+#: A folder with more cells than this is not read into memory for an exact model.
+_MOST_EXACT_CELLS = 1 << 28
 
 
 def run(options: Namespace) -> None:
     _check_outputs(options)
     options.task = models.task(options)
+    if folder := _for_a_cluster(options):
+        _run_on_cluster(folder, options)
+        return
     data = prepare(options)
-    task = f"classification into {len(np.unique(data.y))} classes" if data.classify else "regression"
-    size = f"{count(len(data.y), 'row')} and {count(data.X.shape[1], 'column')}"
-    say(f"{task} on {size}{'' if options.task else ' (see --task)'}")
+    _announce(data, len(data.y), options)
     coverage = _coverage(data, options)
     unfitted, held = models.choose(data, options, coverage), _held_out_rows(data, coverage)
     if not held.any():
@@ -51,6 +56,51 @@ def run(options: Namespace) -> None:
         report["scores of"] = (
             "this model" if model is scored else f"the same fit on {len(train.y)} of the rows"
         )
+    _save(model, scored, report, (data, test), options)
+
+
+def _for_a_cluster(options: Namespace) -> Folder | None:
+    """DATA, if it is for --scheduler, or is a folder with more rows than a lean model learns from."""
+    if options.scheduler and not models.is_lean(options):
+        raise ValueError("an exact model needs its data in memory, so --scheduler is for lean models")
+    if not (options.scheduler or options.data.is_dir()):
+        return None
+    folder = Folder(options.data)
+    if not models.is_lean(options) and folder.rows * len(folder.schema) > _MOST_EXACT_CELLS:
+        raise ValueError(f"an exact model needs all {folder.rows:,} rows in memory: use --model lean")
+    sampled = len(_core.sample_ranks([folder.rows], len(folder.schema), 0)[0]) < folder.rows
+    if options.scheduler and not sampled:
+        say(f"{count(folder.rows, 'row')} are fitted sooner here, so the scheduler is not used")
+    return folder if sampled and models.is_lean(options) else None
+
+
+def _run_on_cluster(folder: Folder, options: Namespace) -> None:
+    """So few rows are held out that the model that is scored is also the one that is saved."""
+    from .partitioned import Partitioned, cluster
+
+    with cluster(options), redirect_stdout(sys.stderr):
+        data = Partitioned(folder, options)
+        _announce(data.train, data.rows, options)
+        model = data.fit(models.choose(data.train, options, _coverage(data.train, options)))
+    report = scores.compare(model, data.train, data.test) | {"scores of": "this model"}
+    _save(model, model, report, (data.train, data.test), options)
+
+
+def _announce(data: Prepared, rows: int, options: Namespace) -> None:
+    task = f"classification into {len(np.unique(data.y))} classes" if data.classify else "regression"
+    size = f"{count(rows, 'row')} and {count(data.X.shape[1], 'column')}"
+    say(f"{task} on {size}{'' if options.task else ' (see --task)'}")
+
+
+def _save(
+    model: Any,
+    scored: Any,
+    report: dict[str, str],
+    rows: tuple[Prepared, Prepared | None],
+    options: Namespace,
+) -> None:
+    """`rows` are those of the fit, and those that `scored` has not seen."""
+    (data, test), coverage = rows, _coverage(rows[0], options)
     lines = report | {"key columns": scores.important_columns(model, data)}
     if coverage and test:
         model = scored = IntervalRegressor(FrozenEstimator(model), coverage).fit(test.X, test.y)

@@ -48,9 +48,13 @@ def choose(data: Prepared, options: Namespace, coverage: float) -> Any:
     return estimator if name.startswith("Lean") else make_pipeline(scaler(data.X), estimator)
 
 
-def _name(data: Prepared, options: Namespace) -> str:
+def is_lean(options: Namespace) -> bool:
     implied = any(value is not None for value in (options.kernel, options.C, options.gamma))
-    kind = options.model or ("exact" if implied else "lean")
+    return bool(options.model == "lean" or not (options.model or implied))
+
+
+def _name(data: Prepared, options: Namespace) -> str:
+    kind = options.model or ("lean" if is_lean(options) else "exact")
     families = {"lean": ("LeanRegressor", "LeanClassifier"), "exact": ("NuLPR", "SVC")}
     name = families[kind][data.classify] if kind in families else kind
     if (name in _CLASSIFIERS) != data.classify:

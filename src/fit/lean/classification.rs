@@ -11,9 +11,10 @@ use std::time::Instant;
 use ndarray::Array2;
 
 use super::LeanClassifier;
+use super::census::Census;
 use super::design::{Fixed, Truth};
 use super::draft::{Draft, Plan};
-use super::sample::{Rows, Sample};
+use super::sample::{Population, Rows, Sample};
 use crate::data::{Input, Label, Labels, Table};
 use crate::fit::{Classifier, Estimator, FitOptions, Model};
 use crate::predictor::Output;
@@ -59,19 +60,13 @@ impl LeanClassifier {
 
     pub(crate) fn fit_rows(&self, x: Rows, labels: Labels, options: &FitOptions) -> Result<Model> {
         let runtime = &Runtime::start(&options.context)?;
-        let drafted = self.draft(runtime, x, &labels, options)?;
+        let drafted = self.draft(runtime, x, &labels, options, None)?;
         let weight = |row: usize| {
             drafted.factors[labels.index[row]] * options.weights.map_or(1.0, |weights| weights[row])
         };
         drafted.sample.with_all_rows(runtime, x, |features| {
             let design = Fixed::new(&drafted.draft, features, Truth::Classes(&labels.index), &weight);
-            self.finish(
-                runtime,
-                &drafted,
-                &Partition::new(runtime, &design)?,
-                labels.classes.clone(),
-                x.count(),
-            )
+            self.finish(runtime, &drafted, &Partition::new(runtime, &design)?, labels.classes.clone())
         })
     }
 
@@ -81,6 +76,7 @@ impl LeanClassifier {
         x: Rows,
         labels: &Labels,
         options: &FitOptions,
+        elsewhere: Option<&Census>,
     ) -> Result<Drafted> {
         let (clock, count) = ((Instant::now(), options.context.time_limit), labels.classes.len());
         require_positive("tol", self.tol)?;
@@ -94,26 +90,19 @@ impl LeanClassifier {
                 .iter()
                 .filter_map(|label| if let Label::Real(value) = label { Some(*value) } else { None }),
         )?;
-        let mut weights = options.weights.map_or_else(|| vec![1.0; x.count()], |weights| weights.to_vec());
-        let (factors, mut present) = (self.class_weight.factors(labels, &weights)?, vec![false; count]);
-        for (weight, &class) in weights.iter_mut().zip(&labels.index) {
-            *weight *= factors[class];
-            present[class] |= *weight > 0.0;
-        }
+        let row = |row: usize| (labels.index[row], options.weights.map_or(1.0, |weights| weights[row]));
+        let population = Population::new(x.count(), count, &row, elsewhere);
+        let (classes, totals) = (labels.classes.clone(), &population.census.weights);
+        let factors = self.class_weight.factors(&Labels { classes, index: (0..count).collect() }, totals)?;
+        let present: Vec<bool> =
+            totals.iter().zip(&factors).map(|(total, factor)| total * factor > 0.0).collect();
         if present.iter().filter(|present| **present).count() < 2 {
             return Err(invalid(
                 "y",
                 "needs at least two classes with a weight above zero, got 1 class or none",
             ));
         }
-        let sample = Sample::draw(
-            runtime,
-            &options.context,
-            x,
-            |row| weights[row],
-            (count, |row| labels.index[row]),
-            self.random_state,
-        )?;
+        let sample = Sample::draw(runtime, &options.context, x, &population, &factors, self.random_state)?;
         let targets =
             Targets::Classes { index: sample.rows.iter().map(|&row| labels.index[row]).collect(), count };
         let loss = Loss::new(targets, sample.weights.iter().map(|&weight| weight as f32).collect());
@@ -126,16 +115,16 @@ impl LeanClassifier {
         Ok(Drafted { sample, draft, factors, baseline: loss.baseline, present })
     }
 
-    /// Solves for the coefficients on all `rows`, which `passes` reach.
+    /// Solves for the coefficients on all the rows, which `passes` reach.
     pub(super) fn finish(
         &self,
         runtime: &Runtime,
         drafted: &Drafted,
         passes: &dyn Passes,
         classes: Vec<Label>,
-        rows: usize,
     ) -> Result<Model> {
-        let Drafted { sample, draft, factors, baseline, present } = drafted;
+        let (Drafted { sample, draft, factors, baseline, present }, rows) =
+            (drafted, drafted.sample.population);
         let learned = draft.terms.combinations();
         let prior: Vec<f64> = learned.iter().copied().collect();
         let mut ridge: Vec<f64> = draft.variances.iter().map(|variance| PRIOR_ROWS * variance).collect();

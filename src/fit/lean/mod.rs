@@ -5,6 +5,7 @@
 //! 2. With the kernels fixed, [`regression`] or [`classification`] solves for the coefficients on all
 //!    rows, which it sees only through passes over a [`design`].
 
+mod census;
 mod choice;
 mod classification;
 mod columns;
@@ -13,6 +14,8 @@ mod draft;
 mod family;
 mod linear;
 mod params;
+#[cfg(feature = "python")]
+pub(crate) mod partitioned;
 mod regression;
 mod sample;
 mod scales;
@@ -21,6 +24,8 @@ mod search;
 mod splits;
 mod trend;
 
+#[cfg(feature = "python")]
+pub(crate) use census::{Census, sample_ranks};
 pub use draft::LeanReport;
 pub use params::{LeanClassifier, LeanLoss, LeanRegressor, MaxTerms};
 pub use sample::Rows;

@@ -13,9 +13,10 @@ use std::time::Instant;
 
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
 
+use super::census::Census;
 use super::design::{Fixed, Truth};
 use super::draft::{Draft, Plan};
-use super::sample::{Rows, Sample};
+use super::sample::{Population, Rows, Sample};
 use super::scales::Scales;
 use super::{LeanLoss, LeanRegressor};
 use crate::data::{Input, Table};
@@ -78,11 +79,11 @@ impl LeanRegressor {
         options: &FitOptions,
     ) -> Result<Model> {
         let (x, runtime) = (x.into(), &Runtime::start(&options.context)?);
-        let drafted = self.draft(runtime, x, y, options)?;
+        let drafted = self.draft(runtime, x, y, options, None)?;
         let weight = |row: usize| options.weights.map_or(1.0, |weights| weights[row]);
         drafted.sample.with_all_rows(runtime, x, |features| {
             let design = Fixed::new(&drafted.draft, features, Truth::Values(y, &drafted.scales), &weight);
-            self.finish(runtime, &drafted, &Partition::new(runtime, &design)?, x.count())
+            self.finish(runtime, &drafted, &Partition::new(runtime, &design)?)
         })
     }
 
@@ -92,13 +93,15 @@ impl LeanRegressor {
         x: Rows,
         y: ArrayView2<f64>,
         options: &FitOptions,
+        elsewhere: Option<&Census>,
     ) -> Result<Drafted> {
         let clock = (Instant::now(), options.context.time_limit);
         self.check(y.ncols())?;
         x.check(options.weights)?;
         y.columns().into_iter().try_for_each(|column| check_values("y", column, x.count()))?;
-        let weight = |row: usize| options.weights.map_or(1.0, |weights| weights[row]);
-        let sample = Sample::draw(runtime, &options.context, x, weight, (1, |_| 0), self.random_state)?;
+        let row = |row: usize| (0, options.weights.map_or(1.0, |weights| weights[row]));
+        let population = Population::new(x.count(), 1, &row, elsewhere);
+        let sample = Sample::draw(runtime, &options.context, x, &population, &[1.0], self.random_state)?;
         let y = y.select(Axis(0), &sample.rows);
         let mut scales = Scales::measure(y.view(), &sample.weights);
         let y = Array2::from_shape_fn(y.dim(), |(row, column)| scales.0[column].standard(y[[row, column]]));
@@ -121,15 +124,9 @@ impl LeanRegressor {
         Ok(Drafted { sample, y, scales, draft })
     }
 
-    /// Solves for the coefficients on all `rows`, which `passes` reach.
-    pub(super) fn finish(
-        &self,
-        runtime: &Runtime,
-        drafted: &Drafted,
-        passes: &dyn Passes,
-        rows: usize,
-    ) -> Result<Model> {
-        let Drafted { sample, y, scales, draft } = drafted;
+    /// Solves for the coefficients on all the rows, which `passes` reach.
+    pub(super) fn finish(&self, runtime: &Runtime, drafted: &Drafted, passes: &dyn Passes) -> Result<Model> {
+        let (Drafted { sample, y, scales, draft }, rows) = (drafted, drafted.sample.population);
         let (loss, solutions) = self.solve(runtime, draft, passes, y.ncols())?;
         let mut combinations = draft.terms.combinations();
         let changes = solutions.iter().flat_map(|solution| solution.theta.chunks(passes.columns()));

@@ -2,21 +2,14 @@
 
 use ndarray::ArrayView1;
 
+use super::census::{Census, sample_ranks};
 use crate::data::{Input, Points, Table};
 use crate::fit::training::check_weights;
+use crate::linalg::dot;
 use crate::predictor::Encoder;
 use crate::predictor::learned::check_rows;
 use crate::runtime::error::{Result, invalid};
 use crate::runtime::{Context, Runtime};
-use crate::solve::learn::Random;
-
-/// More rows than this teach a kernel of 256 terms little more.
-const MOST_ROWS: usize = 200_000;
-/// A sample of wide rows is cut to this many cells, or to `LEAST_ROWS`.
-const MOST_CELLS: usize = 1 << 25;
-const LEAST_ROWS: usize = 5_000;
-/// A class keeps at least about this many of its rows, if there are few classes.
-const RARE: usize = 1_000;
 
 /// X for a lean model. Anything that converts into an [`Input`], and a [`Table`], convert into it.
 #[derive(Clone, Copy)]
@@ -66,6 +59,8 @@ impl Rows<'_> {
 pub(super) struct Sample {
     /// The caller's rows that were drawn, in order. None has a weight of 0.
     pub rows: Vec<usize>,
+    /// The rows that they were drawn from.
+    pub population: usize,
     pub x: Points,
     /// What made `x` of a table.
     pub encoder: Option<Encoder>,
@@ -77,35 +72,69 @@ pub(super) struct Sample {
     pub mean_weight: f64,
 }
 
+/// All the rows of a fit.
+pub(super) struct Population<'a> {
+    pub census: Census,
+    /// Whether the rows at hand are the sample already, and the others are elsewhere.
+    pub drawn: bool,
+    /// The class and the weight of a row at hand. Regression has one class.
+    pub row: &'a dyn Fn(usize) -> (usize, f64),
+}
+
+impl<'a> Population<'a> {
+    /// Without a census from `elsewhere`, it is the `rows` at hand.
+    pub(super) fn new(
+        rows: usize,
+        classes: usize,
+        row: &'a dyn Fn(usize) -> (usize, f64),
+        elsewhere: Option<&Census>,
+    ) -> Self {
+        let census = elsewhere.cloned().unwrap_or_else(|| Census::of(classes, (0..rows).map(row)));
+        Self { census, drawn: elsewhere.is_some(), row }
+    }
+
+    /// The rows of `x` that are in the sample.
+    fn choose(&self, x: Rows, seed: u64) -> Vec<usize> {
+        let cells =
+            if let Rows::Numbers(Input::Sparse(x)) = x { x.values.len() / x.rows() + 1 } else { x.columns() };
+        let weighted = (0..x.count()).filter(|&row| (self.row)(row).1 > 0.0);
+        if self.drawn {
+            return weighted.collect();
+        }
+        let ranks = sample_ranks(&self.census.rows, cells, seed);
+        // Each class's rows so far, and how many of them were chosen.
+        let mut counts = vec![(0, 0); ranks.len()];
+        let chosen = |&row: &usize| {
+            let class = (self.row)(row).0;
+            let (seen, taken) = counts[class];
+            let chosen = ranks[class].get(taken) == Some(&seen);
+            counts[class] = (seen + 1, taken + usize::from(chosen));
+            chosen
+        };
+        weighted.filter(chosen).collect()
+    }
+}
+
 impl Sample {
-    /// `class(row)` is below `classes`. Regression has one class.
+    /// `factors` multiply each class's weights.
     pub(super) fn draw(
         runtime: &Runtime,
         context: &Context,
         x: Rows,
-        weight: impl Fn(usize) -> f64,
-        (classes, class): (usize, impl Fn(usize) -> usize),
+        population: &Population,
+        factors: &[f64],
         seed: u64,
     ) -> Result<Self> {
-        let (mut counts, mut total) = (vec![0; classes], 0.0);
-        for row in (0..x.count()).filter(|&row| weight(row) > 0.0) {
-            (counts[class(row)], total) = (counts[class(row)] + 1, total + weight(row));
-        }
-        let weighted: usize = counts.iter().sum();
-        let cells =
-            if let Rows::Numbers(Input::Sparse(x)) = x { x.values.len() / x.rows() + 1 } else { x.columns() };
-        let wanted = (MOST_CELLS / cells).clamp(LEAST_ROWS, MOST_ROWS);
-        let chance = |&count: &usize| {
-            (wanted as f64 / weighted as f64)
-                .max(RARE.min(wanted / classes + 1) as f64 / count as f64)
-                .min(1.0)
+        let (Population { census, row, .. }, mut rows) = (population, population.choose(x, seed));
+        rows.retain(|&chosen| factors[row(chosen).0] > 0.0);
+        let drawn = Census::of(factors.len(), rows.iter().copied().map(row));
+        let raised = |(class, weight): (usize, f64)| {
+            weight * factors[class] * (census.rows[class] as f64 / drawn.rows[class] as f64)
         };
-        let (chances, mut random): (Vec<f64>, _) =
-            (counts.iter().map(chance).collect(), Random::new(seed, 0));
-        let rows: Vec<usize> = (0..x.count())
-            .filter(|&row| weight(row) > 0.0 && random.uniform() < chances[class(row)])
-            .collect();
-        let mut weights: Vec<f64> = rows.iter().map(|&row| weight(row) / chances[class(row)]).collect();
+        let mut weights: Vec<f64> = rows.iter().copied().map(row).map(raised).collect();
+        let weighted: usize =
+            census.rows.iter().zip(factors).filter(|pair| *pair.1 > 0.0).map(|pair| pair.0).sum();
+        let total = dot(&census.weights, factors);
         let mean = weights.iter().sum::<f64>() / rows.len() as f64;
         weights.iter_mut().for_each(|weight| *weight /= mean);
 
@@ -128,7 +157,15 @@ impl Sample {
             Some(encoder) => encoder.features().iter().map(|feature| feature.codes).collect(),
             None => vec![None; width],
         };
-        Ok(Self { rows, x, encoder, codes, weights, mean_weight: total / weighted as f64 })
+        Ok(Self {
+            rows,
+            population: weighted,
+            x,
+            encoder,
+            codes,
+            weights,
+            mean_weight: total / weighted as f64,
+        })
     }
 
     pub(super) fn input(&self) -> Input<'_> {

@@ -11,10 +11,11 @@
 
 mod linear;
 mod lockstep;
-#[allow(dead_code)]
 mod moments;
 mod partition;
 mod pass;
+#[cfg(feature = "python")]
+pub(crate) mod remote;
 mod softmax;
 mod tile;
 
