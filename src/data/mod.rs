@@ -1,5 +1,6 @@
 //! The forms that rows and labels take.
 
+pub(crate) mod compact;
 mod csr;
 mod input;
 mod label;

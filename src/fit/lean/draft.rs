@@ -12,7 +12,7 @@ use super::search::search;
 use super::splits::split;
 use super::trend::trend;
 use super::{LeanLoss, MaxTerms};
-use crate::data::tensor;
+use crate::data::{compact, tensor};
 use crate::fit::{Estimator, Model, Report};
 use crate::linalg::spread_sample;
 use crate::predictor::{Encoder, LearnedTerms, Output, Terms};
@@ -125,6 +125,12 @@ impl Draft {
         report: Report,
     ) -> Result<Model> {
         let mut terms = self.terms.recombined(combinations);
+        if let Output::Softmax(_) = output {
+            // Logits need few digits, and many classes have many coefficients.
+            let arrays =
+                terms.kernels.iter_mut().flat_map(|kernel| [&mut kernel.linear, &mut kernel.coefficients]);
+            arrays.for_each(|array| array.mapv_inplace(compact::rounded));
+        }
         // A table's columns that no curve reads are not needed for prediction.
         let encoder = self.encoder.as_ref().map(|encoder| {
             let mut used: Vec<usize> = terms

@@ -82,7 +82,8 @@ pub struct LeanClassifier {
 }
 
 const TOL: f64 = 1e-6;
-/// Each quantile is a linear programme of its own.
+/// Each column of y and each quantile is a linear programme of its own.
+const MOST_COLUMNS: usize = 256;
 const MOST_QUANTILES: usize = 99;
 
 impl Default for LeanRegressor {
@@ -114,7 +115,7 @@ impl LeanRegressor {
         let levels = self.levels();
         require_fraction("nu", self.nu)?;
         require_positive("tol", self.tol)?;
-        require(columns > 0, "y", "at least one column wide", columns)?;
+        require((1..=MOST_COLUMNS).contains(&columns), "y", "from 1 to 256 columns wide", columns)?;
         require(levels.len() <= MOST_QUANTILES, "quantiles", "at most 99 levels", levels.len())?;
         let rise =
             levels.is_sorted_by(|a, b| a < b) && levels.iter().all(|&level| level > 0.0 && level < 1.0);

@@ -17,7 +17,7 @@ const RUNGS: [(usize, f32, f64); 4] =
 /// Factors on the input noise, the priors and the channels' price, for the pairs that follow the ladder.
 const VARIATIONS: [[f32; 3]; 2] = [[0.35, 0.75, 0.4], [2.0, 1.3, 2.0]];
 /// Targets that are fitted to this share of their variance may have no noise. They get a small pair that
-/// is refined or, failing that, a longer one of at most `POLISH_STEPS` steps, neither of them smoothed.
+/// is refined or, failing that and at a third of it, a longer one of at most `POLISH_STEPS` steps, neither of them smoothed.
 const NOISELESS: f64 = 0.015;
 const REFINEMENTS: usize = 80;
 const POLISH_STEPS: usize = 24_000;
@@ -171,6 +171,9 @@ impl<'a> Search<'_, 'a> {
             {
                 return Ok(true);
             }
+        }
+        if loss > NOISELESS / 3.0 {
+            return Ok(false);
         }
         let longer = Recipe { steps: (6 * recipe.steps).min(POLISH_STEPS), ..unsmoothed };
         Ok(self.learn(longer, 0.0)? < loss / 2.0)

@@ -60,14 +60,20 @@ pub(super) fn split(
         let (train, held) = (part(false), part(true));
         let features = features(runtime, sample, &screen(sample, loss, &train))?;
         let copies = if features.len() <= MOST_DOUBLED { 2 } else { 1 };
-        let channels =
-            Channels::new(&features, segments(&features, copies), copies, &mut Random::new(seed, 2));
-        runtime.check()?;
+        let channels = Channels::new(
+            runtime,
+            &features,
+            segments(&features, copies),
+            copies,
+            &mut Random::new(seed, 2),
+        )?;
         let is_small = count <= MOST_REFINED.0
             && features.len() <= MOST_REFINED.1
             && loss.outputs() == 1
             && !loss.classifies();
-        let straight = is_small.then(|| Channels::new(&features, 1, 1, &mut Random::new(seed, 2)));
+        let straight = is_small
+            .then(|| Channels::new(runtime, &features, 1, 1, &mut Random::new(seed, 2)))
+            .transpose()?;
         Ok(Split { train, held, channels, straight, features: features.len() })
     };
     (0..used).map(split).collect()
@@ -81,6 +87,7 @@ fn features(runtime: &Runtime, sample: &Sample, kept: &[usize]) -> Result<Vec<Fe
         (kept.iter().map(feature).collect(), vec![None; x.columns()]);
     kept.iter().enumerate().for_each(|(k, &place)| places[place] = Some(k));
     for row in 0..count {
+        runtime.check()?;
         x.for_each_nonzero(row, |j, value| places[j].iter().for_each(|&k| features[k].values[row] = value));
     }
     Ok(features)

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::tensor;
+use crate::data::{compact, tensor};
 use crate::predictor::consistent;
 use crate::runtime::error::Result;
 
@@ -28,9 +28,9 @@ pub struct Curves {
     /// Three numbers for each curve: its feature, and where its knots and its values end.
     #[serde(with = "tensor")]
     index: Vec<u32>,
-    #[serde(with = "tensor")]
+    #[serde(with = "compact")]
     knots: Vec<f64>,
-    #[serde(with = "tensor")]
+    #[serde(with = "compact")]
     values: Vec<f32>,
 }
 

@@ -15,7 +15,7 @@ use ndarray::{Array2, ArrayView2, Axis};
 use serde::{Deserialize, Serialize};
 
 use super::consistent;
-use crate::data::tensor;
+use crate::data::{compact, tensor};
 use crate::runtime::error::Result;
 pub use curves::{Curve, Curves};
 use evaluate::Packed;
@@ -28,19 +28,19 @@ pub struct LearnedKernel {
     /// The curves that make u of the features.
     pub curves: Curves,
     /// W, with a row for each curve.
-    #[serde(with = "tensor")]
+    #[serde(with = "compact")]
     pub metric: Array2<f32>,
     /// c, with a row for each term.
-    #[serde(with = "tensor")]
+    #[serde(with = "compact")]
     pub centres: Array2<f32>,
     /// s, with a row for each term.
-    #[serde(with = "tensor")]
+    #[serde(with = "compact")]
     pub sharpness: Array2<f32>,
     /// v, with a row for each decision value.
-    #[serde(with = "tensor")]
+    #[serde(with = "compact")]
     pub linear: Array2<f64>,
     /// α, with a row for each decision value.
-    #[serde(with = "tensor")]
+    #[serde(with = "compact")]
     pub coefficients: Array2<f64>,
 }
 

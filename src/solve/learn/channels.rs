@@ -9,6 +9,8 @@ use std::ops::Range;
 
 use super::knots::{axis, centred, knots, locate};
 use super::random::Random;
+use crate::runtime::Runtime;
+use crate::runtime::error::Result;
 
 /// Each grid has this many segments for one of the next coarser.
 const REFINEMENT: usize = 4;
@@ -92,7 +94,28 @@ pub(crate) struct Channels {
 
 impl Channels {
     /// A number gets up to `copies` curves, of up to `segments` segments.
-    pub(crate) fn new(features: &[Feature], segments: usize, copies: usize, random: &mut Random) -> Self {
+    pub(crate) fn new(
+        runtime: &Runtime,
+        features: &[Feature],
+        segments: usize,
+        copies: usize,
+        random: &mut Random,
+    ) -> Result<Self> {
+        let rows = features.first().map_or(0, |feature| feature.values.len());
+        let mut located: Vec<(Vec<f64>, Vec<Position>)> = vec![Default::default(); features.len()];
+        runtime.each(
+            features.iter().zip(&mut located),
+            60.0 * (rows * features.len()) as f64,
+            |(feature, located)| {
+                let knots =
+                    if feature.codes.is_some() { Vec::new() } else { knots(&feature.values, segments) };
+                let size = feature.codes.unwrap_or(knots.len() + 1);
+                let spots = feature.values.iter().map(|&x| locate(&knots, size, x));
+                let positions = spots.map(|(node, fraction)| Position::new(node, fraction)).collect();
+                *located = (knots, positions);
+                Ok(())
+            },
+        )?;
         // The coarsest grids read the first two nodes, which stay 0.
         let mut all = Self {
             channels: Vec::new(),
@@ -100,42 +123,37 @@ impl Channels {
             grids: Vec::new(),
             positions: Vec::new(),
         };
-        let columns: Vec<Vec<Position>> =
-            features.iter().map(|feature| all.add(feature, segments, copies, random)).collect();
-        all.nodes.push(Node::default());
-        let rows = features.first().map_or(0, |feature| feature.values.len());
-        all.positions = vec![Position::default(); rows * all.channels.len()];
-        for (k, channel) in all.channels.iter().enumerate() {
-            let column = &columns[features.partition_point(|feature| feature.place < channel.feature)];
-            let (out, start) = (
-                all.positions[k..].iter_mut().step_by(all.channels.len()),
-                Position::new(channel.nodes.start, 0.0),
-            );
-            out.zip(column).for_each(|(out, position)| out.0 = start.0 + position.0);
+        let mut sources = Vec::new();
+        for (feature, (knots, positions)) in features.iter().zip(&located) {
+            all.add(feature, knots, positions, copies, random);
+            sources.resize(all.channels.len(), positions);
         }
-        all
+        all.nodes.push(Node::default());
+        let starts: Vec<Position> =
+            all.channels.iter().map(|channel| Position::new(channel.nodes.start, 0.0)).collect();
+        for row in 0..rows {
+            all.positions.extend(
+                starts.iter().zip(&sources).map(|(start, positions)| Position(start.0 + positions[row].0)),
+            );
+        }
+        runtime.check().map(|()| all)
     }
 
-    /// Adds a feature's channels, and returns each row's position among the nodes of any of them.
+    /// Adds a feature's channels. `positions` are those of the rows among the nodes of any one of them.
     fn add(
         &mut self,
         feature: &Feature,
-        segments: usize,
+        knots: &[f64],
+        positions: &[Position],
         copies: usize,
         random: &mut Random,
-    ) -> Vec<Position> {
-        let knots = if feature.codes.is_some() { Vec::new() } else { knots(&feature.values, segments) };
+    ) {
         let size = feature.codes.unwrap_or(knots.len() + 1);
-        let position = |&x: &f64| {
-            let (node, fraction) = locate(&knots, size, x);
-            Position::new(node, fraction)
-        };
-        let positions: Vec<Position> = feature.values.iter().map(position).collect();
         let mut counts = vec![0.0; size + 1];
         positions.iter().for_each(|position| position.spread(&mut counts, 1.0));
         counts.pop();
         let (axis, used) =
-            (axis(&knots, &counts[..knots.len()]), counts.iter().filter(|count| **count > 0.0).count());
+            (axis(knots, &counts[..knots.len()]), counts.iter().filter(|count| **count > 0.0).count());
         let most = if feature.codes.is_some() { (used.isqrt() + 1).min(MOST_CODE_CHANNELS) } else { copies };
         for copy in 0..most.min(used.saturating_sub(1)).min((MOST_NODES - self.nodes.len()) / (2 * size + 2))
         {
@@ -148,9 +166,8 @@ impl Channels {
                 _ => centred((0..size).map(|node| node as f64).collect(), &counts),
             };
             let nodes = self.add_grids(&first, &axis);
-            self.channels.push(Channel { feature: feature.place, knots: knots.clone(), nodes });
+            self.channels.push(Channel { feature: feature.place, knots: knots.to_vec(), nodes });
         }
-        positions
     }
 
     /// Adds a channel's grids, coarsest first, and returns the nodes of the finest. A grid is linear

@@ -53,7 +53,7 @@ pub(crate) struct Descent<'a> {
     next: usize,
     /// How many equally weighted rows they are worth.
     effective_rows: f32,
-    /// The running size of each value's errors.
+    /// The running size of each value's errors. It stays 1 for other outputs.
     pub(super) noise: Vec<f32>,
     noise_table: Vec<f32>,
     step: usize,

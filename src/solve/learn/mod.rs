@@ -63,6 +63,6 @@ pub(crate) struct Recipe {
 pub(crate) struct Learned {
     pub kernel: LearnedKernel,
     pub intercepts: Vec<f64>,
-    /// Features, some more than once, with the variance of the scores that is due to each.
+    /// Features, with the variance of the scores that is due to each.
     pub importances: Vec<(usize, f64)>,
 }

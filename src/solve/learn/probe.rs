@@ -18,6 +18,8 @@ pub(super) struct Effects {
     pub weights: Vec<f32>,
     /// For each channel, the variance that a unit of its own adds to the scores.
     pub sensitivities: Vec<f64>,
+    /// Each feature, and the variance that permuting it adds.
+    pub importances: Vec<(usize, f64)>,
 }
 
 impl Descent<'_> {
@@ -46,6 +48,7 @@ impl Descent<'_> {
         let features: Vec<_> = curves.channels.chunk_by(|a, b| a.feature == b.feature).collect();
         let (permuted, mut first) =
             (&rows[..rows.len().min(TILE * (PERMUTATIONS / features.len()).max(1))], 0);
+        let mut importances = Vec::new();
         for channels in features {
             let own = first..first + channels.len();
             let variances = channels.iter().map(|channel| {
@@ -53,15 +56,13 @@ impl Descent<'_> {
             });
             let linear: f64 =
                 variances.zip(&sensitivities[own.clone()]).map(|(variance, slope)| variance * slope).sum();
-            let shortfall = if linear > 0.0 {
-                (self.permutation_effect(permuted, own.clone()) / linear).max(1.0)
-            } else {
-                1.0
-            };
+            let effect = self.permutation_effect(permuted, own.clone());
+            let shortfall = if linear > 0.0 { (effect / linear).max(1.0) } else { 1.0 };
+            importances.push((channels[0].feature, effect));
             sensitivities[own].iter_mut().for_each(|sensitivity| *sensitivity *= shortfall);
             first += channels.len();
         }
-        Effects { activity, weights, sensitivities }
+        Effects { activity, weights, sensitivities, importances }
     }
 
     /// Rows at even steps of the summed weight, in random order.

@@ -4,6 +4,7 @@ use super::start::start;
 use super::*;
 use crate::data::Input;
 use crate::predictor::LearnedTerms;
+use crate::runtime::Runtime;
 
 const ROWS: usize = 48;
 const RECIPE: Recipe = Recipe {
@@ -20,6 +21,10 @@ const RECIPE: Recipe = Recipe {
     outlier: 1e6,
     coarseness: 3e-3,
 };
+
+fn runtime() -> Runtime {
+    Runtime::start(&crate::Context::default()).unwrap()
+}
 
 /// A number, a number with gaps, and a category.
 fn features(random: &mut Random) -> Vec<Feature> {
@@ -73,7 +78,7 @@ fn objective(network: &mut Network, parameters: &Parameters, loss: &Loss, rows: 
 #[test]
 fn every_gradient_matches_finite_differences() {
     let (mut random, rows) = (Random::new(0, 0), (0..ROWS).collect::<Vec<_>>());
-    let channels = Channels::new(&features(&mut random), 12, 2, &mut random);
+    let channels = Channels::new(&runtime(), &features(&mut random), 12, 2, &mut random).unwrap();
     for loss in losses(&mut random) {
         let (architecture, mut parameters) = start(&channels, &loss, &rows, &RECIPE, &mut random);
         let (mut gradient, mut network) = (architecture.zeros(), Network::new(architecture.clone()));
@@ -115,7 +120,7 @@ fn every_gradient_matches_finite_differences() {
 fn the_extracted_kernel_gives_the_scores_that_were_learned() {
     let (mut random, rows) = (Random::new(1, 0), (0..ROWS).collect::<Vec<_>>());
     let features = features(&mut random);
-    let channels = Channels::new(&features, 12, 2, &mut random);
+    let channels = Channels::new(&runtime(), &features, 12, 2, &mut random).unwrap();
     let x = ndarray::Array2::from_shape_fn((ROWS, 3), |(i, k)| features[k].values[i]);
     let values = x
         .rows()
