@@ -23,7 +23,8 @@ def gram(X, Z, kernel="rbf", gamma=1.0, degree=3, coef0=0.0, power=1.0):
 
 
 def model_gram(model, X, Z=None):
-    return gram(X, X if Z is None else Z, model.kernel, model.gamma_, model.degree, model.coef0, model.power)
+    X, Z = (rows / model.column_scales_ for rows in (X, X if Z is None else Z))
+    return gram(X, Z, model.kernel, model.gamma_, model.degree, model.coef0, model.power)
 
 
 @dataclass
@@ -44,7 +45,8 @@ class Programme:
         """The programme that a fitted estimator claims to have solved."""
         weights = np.ones(len(y)) if weights is None else weights
         costs, ones = model.C_ * weights, np.ones((len(y), 1))
-        basis = ones if model.basis is None else np.c_[ones, X if model.basis == "linear" else model.basis(X)]
+        basis = np.c_[ones, model.basis(X)] if callable(model.basis) else ones
+        y = y - X @ model.basis_coef_ if model.basis == "linear" else y
         widths = np.empty((len(y), 0))
         if hasattr(model, "nu"):
             widths = np.c_[ones, model.tube(X)] if callable(model.tube) else ones
@@ -72,7 +74,9 @@ class Programme:
         alpha[model.support_] = model.dual_coef_[0]
         widths = model.tube_coef_[: self.widths.shape[1]]
         assert (widths >= 0).all()
-        return self.objective(alpha, np.r_[model.intercept_, model.basis_coef_], widths)
+        return self.objective(
+            alpha, np.r_[model.intercept_, model.basis_coef_][: self.basis.shape[1]], widths
+        )
 
     def dual(self, beta, slack=1e-9):
         """The dual objective, after checking that β is feasible."""

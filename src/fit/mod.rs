@@ -1,5 +1,6 @@
 //! Parameters, the formulations that turn them into problems for the solvers, and the report.
 
+mod adaptive;
 mod classification;
 mod formulations;
 mod hull;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::HullSolver;
 use super::{LeanClassifier, LeanRegressor};
 use crate::data::ClassWeight;
-use crate::kernel::Kernel;
+use crate::kernel::{Gamma, Kernel};
 use crate::predictor::{Basis, Tube};
 use crate::solve::lp::Method;
 
@@ -13,7 +13,8 @@ use crate::solve::lp::Method;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", expecting = "expected \"auto\" or a finite number")]
 pub enum Cost {
-    /// 10, halved until the terms are under a quarter of the distinct rows (or 25) and under 2,000.
+    /// Chosen from the data, for a model whose terms are under a quarter of the distinct rows (or 25)
+    /// and under 2,000. The unit of the weights does not matter.
     #[default]
     Auto,
     /// This value.
@@ -24,13 +25,19 @@ pub enum Cost {
 /// Declares an estimator: its own fields with their defaults, then those of its solver.
 macro_rules! estimator {
     (lp $(#[$doc:meta])* $name:ident { $($fields:tt)* }) => {
-        estimator!($(#[$doc])* $name {
+        estimator!($(#[$doc])* $name, Gamma::Adaptive, {
             $($fields)*
             /// The price of a unit of error, against 1 for a unit of coefficient.
             #[serde(rename = "C")]
             c: Cost = Cost::Auto,
             /// Unpenalised functions beside the intercept.
             basis: Basis = Basis::None,
+            /// Whether the kernel sees each column over its spread. `None` is true for
+            /// [`Gamma::Adaptive`], and false for any other gamma.
+            scale_columns: Option<bool> = None,
+            /// Whether predictions are held near the targets' range, if the kernel is bounded and
+            /// there is no basis. True by default.
+            clip: bool = true,
             /// The most kernel terms that the model may have.
             max_terms: Option<usize> = None,
             /// The relative duality gap to reach. 1e-6 by default.
@@ -40,7 +47,10 @@ macro_rules! estimator {
         });
     };
     (qp $(#[$doc:meta])* $name:ident { $($fields:tt)* }) => {
-        estimator!($(#[$doc])* $name {
+        estimator!(qp $(#[$doc])* $name, Gamma::Scale, { $($fields)* });
+    };
+    (qp $(#[$doc:meta])* $name:ident, $gamma:expr, { $($fields:tt)* }) => {
+        estimator!($(#[$doc])* $name, $gamma, {
             $($fields)*
             /// The largest violation of the optimality conditions, relative to the margin or to
             /// the targets' spread. 1e-3 by default.
@@ -51,7 +61,7 @@ macro_rules! estimator {
             cache_size: f64 = 200.0,
         });
     };
-    ($(#[$doc:meta])* $name:ident { $($(#[$meta:meta])* $field:ident: $type:ty = $default:expr,)* }) => {
+    ($(#[$doc:meta])* $name:ident, $gamma:expr, { $($(#[$meta:meta])* $field:ident: $type:ty = $default:expr,)* }) => {
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
         #[serde(default)]
@@ -66,14 +76,15 @@ macro_rules! estimator {
 
         impl Default for $name {
             fn default() -> Self {
-                Self { $($field: $default,)* kernel: Kernel::default(), max_iter: None }
+                Self { $($field: $default,)* kernel: Kernel { gamma: $gamma, ..Kernel::default() }, max_iter: None }
             }
         }
     };
 }
 
 estimator!(lp
-    /// ν-LPR: sparse kernel regression that tunes its own error tube.
+    /// ν-LPR: sparse kernel regression that tunes its own error tube, from Smola, Schölkopf and
+    /// Rätsch, *Linear Programs for Automatic Accuracy Control in Regression*.
     ///
     /// It minimises Σ|αⱼ| + C Σ wᵢ (max(0, |yᵢ − f(xᵢ)| − ε) + νε) over α, the intercept and ε ≥ 0.
     NuLpr {
@@ -102,7 +113,7 @@ estimator!(lp
 
 estimator!(qp
     /// Classification by the nearest points of two convex hulls, one pair of classes at a time.
-    NearestPointSvc {
+    NearestPointSvc, Gamma::Adaptive, {
         /// The soft margin costs (C/2) Σ ξ². Infinity is the hard margin. 1 by default.
         #[serde(rename = "C", with = "unbounded")]
         c: f64 = 1.0,

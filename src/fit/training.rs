@@ -1,10 +1,12 @@
 //! What every fit starts with: its options, and checked data behind a kernel source.
 
+use std::cell::OnceCell;
+
 use ndarray::{Array2, ArrayView1, ArrayView2};
 
+use super::adaptive::{Adaptation, Adapted};
 use super::{Estimator, Model};
-use crate::data::Input;
-use crate::data::Labels;
+use crate::data::{Input, Labels, Points};
 use crate::kernel::{Asymmetry, Function, KernelKind, Source, inspect_matrix, try_callable};
 use crate::predictor::Expansion;
 use crate::runtime::error::{Result, invalid, require, require_finite, require_positive, require_rows};
@@ -65,6 +67,11 @@ pub(super) struct Training<'a> {
     pub runtime: Runtime,
     pub estimator: Estimator,
     pub x: Input<'a>,
+    /// X as the kernel sees it: each column over its entry in `scales`, if there are any.
+    pub scaled: Input<'a>,
+    scales: Vec<f64>,
+    /// Gamma over its usual value, where it was adapted.
+    pub gamma_share: f64,
     pub source: Source<'a>,
     pub weights: Vec<f64>,
     /// The rows whose weight is not 0.
@@ -76,6 +83,16 @@ pub(super) struct Training<'a> {
 
 impl<'a> Training<'a> {
     pub(super) fn new(estimator: Estimator, x: Input<'a>, options: &FitOptions) -> Result<Self> {
+        Self::adapted(estimator, x, options, None)
+    }
+
+    /// With an adaptation of the kernel to the data, and room for the scaled copy that it may need.
+    pub(super) fn adapted(
+        estimator: Estimator,
+        x: Input<'a>,
+        options: &FitOptions,
+        adaptation: Option<(Adaptation, &'a OnceCell<Points>)>,
+    ) -> Result<Self> {
         let runtime = Runtime::start(&options.context)?;
         if x.rows() == 0 {
             return Err(invalid("X", "has no rows"));
@@ -88,10 +105,34 @@ impl<'a> Training<'a> {
         let weights = options.weights.map_or_else(|| vec![1.0; x.rows()], |weights| weights.to_vec());
         check_weights(ArrayView1::from(&weights), x.rows())?;
         let rows: Vec<usize> = (0..x.rows()).filter(|&i| weights[i] > 0.0).collect();
-        let (gamma, function) = estimator.kernel().resolve(x, &weights)?;
+        let Adapted { kernel, scales, gamma_share } = match adaptation {
+            Some((adaptation, _)) => adaptation.apply(&runtime, estimator.kernel(), x, &rows, &weights)?,
+            None => Adapted::unchanged(estimator.kernel()),
+        };
+        let scaled = match adaptation.filter(|_| !scales.is_empty()) {
+            Some((_, room)) => {
+                let copy = x.select(&runtime, &Vec::from_iter(0..x.rows()))?.over(&scales);
+                room.get_or_init(|| copy).into()
+            }
+            None => x,
+        };
+        let (gamma, function) = kernel.resolve(scaled, &weights)?;
         let function = if estimator.is_balanced() { function.balanced() } else { function };
-        let source = Source::square(&runtime, function, x, norm)?;
-        let training = Self { runtime, estimator, x, source, weights, rows, gamma, function, asymmetry };
+        let source = Source::square(&runtime, function, scaled, norm)?;
+        let training = Self {
+            runtime,
+            estimator,
+            x,
+            scaled,
+            scales,
+            gamma_share,
+            source,
+            weights,
+            rows,
+            gamma,
+            function,
+            asymmetry,
+        };
         // The quadratic models try a callable later, once their own checks have passed.
         if matches!(training.estimator, Estimator::NuLpr(_) | Estimator::Lpr(_) | Estimator::QuantileLpr(_)) {
             training.try_callable()?;
@@ -137,7 +178,15 @@ impl<'a> Training<'a> {
         }
         let vectors = self.has_features().then(|| self.x.select(&self.runtime, &support)).transpose()?;
         let empty = Expansion::empty(self.function, self.gamma, self.x.columns());
-        let mut expansion = Expansion { support, counts, vectors, coefficients, intercepts, ..empty };
+        let mut expansion = Expansion {
+            scales: self.scales.clone(),
+            support,
+            counts,
+            vectors,
+            coefficients,
+            intercepts,
+            ..empty
+        };
         expansion.uncentre(&self.runtime, &self.source)?;
         Ok(expansion)
     }

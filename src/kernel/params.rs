@@ -31,13 +31,20 @@ pub enum KernelKind {
 
 /// The kernel's inverse length scale.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case", expecting = "expected \"scale\", \"auto\" or a finite number")]
+#[serde(
+    rename_all = "snake_case",
+    expecting = "expected \"scale\", \"auto\", \"adaptive\" or a finite number"
+)]
 pub enum Gamma {
     /// 1 / (features × the weighted variance of all entries of X).
     #[default]
     Scale,
     /// 1 / features.
     Auto,
+    /// `Scale`, with each column first divided by its spread, so that its unit does not matter. Under
+    /// [`Cost::Auto`](crate::Cost::Auto) it is up to four times smaller on wide data. It is the default
+    /// of the linear programmes and of [`NearestPointSvc`](crate::NearestPointSvc), and only for them.
+    Adaptive,
     /// This value.
     #[serde(untagged)]
     Value(f64),
@@ -192,6 +199,10 @@ impl Kernel {
         let gamma = match self.gamma {
             Gamma::Value(gamma) => gamma,
             _ if matches!(self.kind, KernelKind::Precomputed | KernelKind::Linear) => 0.0,
+            Gamma::Adaptive => {
+                let only = "cannot be \"adaptive\" here: only the linear programmes and NearestPointSVC scale their columns";
+                return Err(invalid("gamma", only));
+            }
             Gamma::Auto => features.recip(),
             Gamma::Scale => match variance(x, weights) {
                 0.0 => 1.0,

@@ -66,6 +66,11 @@ impl Factor {
         Ok(false)
     }
 
+    /// ln det H
+    pub(crate) fn log_determinant(&self) -> f64 {
+        (0..self.order).map(|j| 2.0 * self.lower[(j, j)].ln()).sum()
+    }
+
     /// x ← L⁻¹x
     pub(crate) fn forward(&self, x: &mut [f64]) {
         for j in 0..self.order {

@@ -5,8 +5,9 @@
 //!
 //! [f − max(0, scale·(d⁻ + floor)), f + max(0, scale·(d⁺ + floor))].
 //!
-//! Calibration finds the least `scale` (for a tube) or `floor` (for quantiles) at which ⌈(n + 1)·coverage⌉
-//! of n held-out targets lie inside. An exchangeable new target then does with probability `coverage`.
+//! Calibration finds the least `scale` (for a tube, and past a limit `floor`) or `floor` (for quantiles)
+//! at which ⌈(n + 1)·coverage⌉ of n held-out targets lie inside. An exchangeable new target then does
+//! with probability `coverage`.
 
 use ndarray::{Array1, Array2, ArrayView1};
 use serde::{Deserialize, Serialize};
@@ -18,6 +19,9 @@ use crate::runtime::error::{Result, invalid, require, require_finite, require_no
 const FLOOR: f64 = 0.3;
 /// Errors count only up to this quantile, so that a few wild targets do not flatten every interval.
 const WILD: f64 = 0.9;
+/// A tube that needs more stretching than this says little about new errors, as when its model
+/// interpolates. The floor then rises instead.
+const MOST_SCALE: f64 = 4.0;
 /// Keeps a tied target inside its interval, whatever the rounding.
 const TIE: f64 = 1e-12;
 
@@ -105,9 +109,14 @@ impl Calibration {
             Shape::Tube => {
                 let typical = residuals.map_or_else(|| band.above.mean(), typical_error).unwrap_or(0.0);
                 let floor = if typical > 0.0 { FLOOR * typical } else { 1.0 };
-                let scales = sides
-                    .map(|(error, below, above)| (-error / (below + floor)).max(error / (above + floor)));
-                let scale = conformal_quantile(scales.collect(), coverage)? * (1.0 + TIE);
+                // At a stretch t, an end is min(t, MOST_SCALE)·distance + t·floor from the prediction.
+                let needed = |error: f64, distance: f64| {
+                    (error / (distance + floor)).max((error - MOST_SCALE * distance) / floor)
+                };
+                let stretches =
+                    sides.map(|(error, below, above)| needed(-error, below).max(needed(error, above)));
+                let stretch = conformal_quantile(stretches.collect(), coverage)? * (1.0 + TIE);
+                let (scale, floor) = (stretch.min(MOST_SCALE), floor * (stretch / MOST_SCALE).max(1.0));
                 Self { coverage, scale, floor, shape }
             }
             Shape::Quantiles => {

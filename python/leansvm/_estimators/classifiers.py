@@ -173,6 +173,8 @@ class NearestPointSVC(PairwiseClassifier):
     C : float
         The soft margin costs (C/2) Σ wᵢ ξᵢ², which is the hard margin on K + diag(1/(Cw)).
         `np.inf` is the hard margin, and raises `NotSeparableError` if the hulls meet.
+    gamma : float, "adaptive", "scale" or "auto"
+        "adaptive" is "scale" on X / `column_scales_`, in which every column has one spread.
     solver : "auto" or "kallman"
         "kallman" is the dissertation's iteration, which converges much more slowly.
     tol : float
@@ -204,7 +206,7 @@ class NearestPointSVC(PairwiseClassifier):
         C: float = 1.0,
         *,
         kernel: str | KernelFunction = "rbf",
-        gamma: float | str = "scale",
+        gamma: float | str = "adaptive",
         degree: int = 3,
         coef0: float = 0.0,
         power: float = 1.0,

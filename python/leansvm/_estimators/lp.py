@@ -38,6 +38,7 @@ def _evaluate(name: str, function: Any, given: Any, X: Any) -> Array | None:
 class LinearProgramme(RegressorMixin, KernelMachine):
     """What the three linear-programming regressors share."""
 
+    C: float | str
     basis: Any
     warm_start: bool
     _given: dict[str, Any]
@@ -92,23 +93,34 @@ class NuLPR(TubeMixin, LinearProgramme):
     """ν-LPR: sparse kernel regression that tunes its own error tube.
 
     With f(x) = Σⱼ αⱼ k(xⱼ, x) + b, it minimises Σ|αⱼ| + C Σ wᵢ (max(0, |yᵢ − f(xᵢ)| − ε) + νε)
-    over α, b and ε ≥ 0, and proves the optimum. Standardise the features; y needs no scaling.
+    over α, b and ε ≥ 0, and proves the optimum. At the defaults neither X nor y needs scaling. The
+    model is from Smola, Schölkopf and Rätsch, "Linear Programs for Automatic Accuracy Control in
+    Regression".
 
     Parameters
     ----------
     nu : float in (0, 1]
         At most this fraction of the rows lies outside the tube, and at least this on or outside.
     C : float or "auto"
-        The price of a unit of error. "auto" is 10, halved until the terms are under a quarter of
-        the distinct rows (or under 25) and under 2,000.
+        The price of a unit of error. "auto" chooses it from the data, for a model whose terms are
+        under a quarter of the distinct rows (or under 25) and under 2,000. It may prune to that
+        budget, and hold b at the median of y where outlying rows would leave b far from the targets.
     kernel : "rbf", "power_exponential", "linear", "poly", "sigmoid", "precomputed" or callable
         A callable takes two blocks of rows and returns their kernel matrix.
-    gamma, degree, coef0
+    gamma : float, "adaptive", "scale" or "auto"
+        "adaptive" divides each column by its spread, and then is "scale". Under `C="auto"` it is up to
+        four times smaller on wide data. The others are as in `sklearn.svm`.
+    degree, coef0
         As in `sklearn.svm`.
     power : float in (0, 2]
         The power-exponential kernel is exp(−gamma·‖x − z‖^power).
+    scale_columns : bool or None
+        Whether the kernel sees X / `column_scales_`. None is True for "adaptive", and False otherwise.
+    clip : bool
+        Whether predictions are held near the range of y, if the kernel is bounded and there is no basis.
     basis : None, "linear", callable or transformer
-        Unpenalised functions of X beside the intercept.
+        Unpenalised functions of X beside the intercept. "linear" fits its trend first, and the kernel
+        terms to what that leaves. Other functions are fitted together with the terms.
     tube : "constant", "kernel" or callable
         The tube's shape. A callable returns non-negative functions of X, one in each column.
     max_terms : int or None
@@ -116,7 +128,7 @@ class NuLPR(TubeMixin, LinearProgramme):
     tol : float
         The relative duality gap to reach. A fit that misses it raises `ConvergenceWarning`.
     solver : "auto" or "interior-point"
-        "interior-point" runs the paper's method on the whole programme, for small problems.
+        "interior-point" runs a primal-dual method on the whole programme, for small problems.
     warm_start : bool
         Start from the last fit, if it had as many rows. This changes only the time taken.
     max_iter, time_limit, memory_limit
@@ -133,9 +145,9 @@ class NuLPR(TubeMixin, LinearProgramme):
     epsilon_, tube_coef_
         The half-width (its training mean if it varies), and its coefficients, the constant first.
     tube_support_
-        The rows on or outside the tube, which the paper calls support vectors.
-    basis_coef_, C_, gamma_
-        The basis coefficients, and the C and gamma that were used.
+        The rows on or outside the tube, which Smola and his colleagues call support vectors.
+    basis_coef_, C_, gamma_, column_scales_
+        The basis coefficients, the C and gamma that were used, and what the kernel divides X by.
     objective_, multipliers_, duality_gap_
         The objective above, a feasible dual point β, and the relative gap between the two.
     status_, n_iter_, history_
@@ -150,10 +162,12 @@ class NuLPR(TubeMixin, LinearProgramme):
         C: float | str = "auto",
         *,
         kernel: str | KernelFunction = "rbf",
-        gamma: float | str = "scale",
+        gamma: float | str = "adaptive",
         degree: int = 3,
         coef0: float = 0.0,
         power: float = 1.0,
+        scale_columns: bool | None = None,
+        clip: bool = True,
         basis: Any = None,
         tube: str | Functions = "constant",
         max_terms: int | None = None,
@@ -185,10 +199,12 @@ class LPR(TubeMixin, LinearProgramme):
         C: float | str = "auto",
         *,
         kernel: str | KernelFunction = "rbf",
-        gamma: float | str = "scale",
+        gamma: float | str = "adaptive",
         degree: int = 3,
         coef0: float = 0.0,
         power: float = 1.0,
+        scale_columns: bool | None = None,
+        clip: bool = True,
         basis: Any = None,
         max_terms: int | None = None,
         tol: float = 1e-6,
@@ -219,10 +235,12 @@ class QuantileLPR(LinearProgramme):
         C: float | str = "auto",
         *,
         kernel: str | KernelFunction = "rbf",
-        gamma: float | str = "scale",
+        gamma: float | str = "adaptive",
         degree: int = 3,
         coef0: float = 0.0,
         power: float = 1.0,
+        scale_columns: bool | None = None,
+        clip: bool = True,
         basis: Any = None,
         max_terms: int | None = None,
         tol: float = 1e-6,

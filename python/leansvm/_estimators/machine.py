@@ -71,6 +71,8 @@ class KernelMachine(CoreEstimator):
         self.intercept_ = model.intercept
         self.n_support_ = np.array(model.counts or [model.n_terms], dtype=np.int32)
         self.gamma_ = self._gamma = model.gamma
+        # A view, since X can have millions of sparse columns.
+        self.column_scales_ = np.broadcast_to(1.0, model.n_features) if model.scales is None else model.scales
         self.fit_status_ = int(report.status != "optimal")
         self.shape_fit_ = (report.rows, model.n_features)
         self.n_iter_: Any = int(report.iterations[0])

@@ -2,64 +2,75 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+import time
+from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from itertools import product, repeat
-from numbers import Real
+from numbers import Integral, Real
 from threading import Event
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.metrics import check_scoring
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import GroupKFold, KFold, check_cv
 
 from .. import _bridge, _core
 from .._bridge import Array, KernelFunction, public
 from .._distributed import in_memory
+from .._bridge.messages import warn
 from .base import TubeMixin, all_or_nothing, require_targets, row_weights, vector
+from .grid import Axis, Grid
 from .lp import Functions, LinearProgramme, NuLPR
 
 if TYPE_CHECKING:
-    from .._core import _Report
+    from .._core import _Report, _Resources
 
-_DEFAULT_CS = (0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
-#: Multiples of gamma="scale".
-_DEFAULT_GAMMAS = (0.1, 0.3, 1.0, 3.0)
 _SEARCH_PARAMETERS = ("Cs", "gammas", "cv", "scoring")
+_FOLDS = 5
+#: The share of `time_limit` that the search may take. The last fit has the rest.
+_SEARCH_SHARE = 0.7
 
 
 class _PathLPR(NuLPR):
-    """A grid is meant to hold bad values, so its fits warn only of a missed tolerance."""
+    """A grid is meant to hold bad values, so its fits warn only that `max_iter` cut them short."""
 
     def _warnings(self, report: _Report) -> list[dict[str, Any]]:
-        return [warning for warning in report.warnings if warning["convergence"]]
+        cut_short = report.status == "iteration_limit"
+        return [warning for warning in report.warnings if warning["convergence"] and cut_short]
 
 
 @public
 class NuLPRCV(TubeMixin, LinearProgramme):
     """`NuLPR` with C and gamma chosen by cross-validation, along warm-started paths of rising C.
 
-    On a given grid it picks what `GridSearchCV` picks.
+    On a given grid and given folds it picks what `GridSearchCV` picks.
 
     Parameters
     ----------
     Cs : sequence of float or None
-        None is 0.3, 1, 3, 10, 30 and 100. Each of those paths ends once its score falls, or its
-        terms pass both 200 and a quarter of the rows, or 2,000.
+        None is 0.3, 1, 3, 10, 30 and 100, over the mean weight. Each of those paths ends once its
+        score falls, or its terms pass both 200 and a quarter of the rows, or 2,000. While the best
+        C is at an end, the grid grows there, as far as 0.03 and 10,000.
     gammas : sequence of float or None
-        None is 0.1, 0.3, 1 and 3 times "scale".
-    cv, scoring
-        As in `GridSearchCV`: five unshuffled folds and R² by default.
+        None is 0.1, 0.3, 1 and 3 times "adaptive", on scaled columns. It grows in the same way, as
+        far as 0.001 and 1,000 times.
+    cv : int, splitter, iterable or None
+        None is five shuffled folds, the same on every run. Anything else is as in `GridSearchCV`, so
+        a number of folds is not shuffled. With `groups`, None and a number keep each group in one fold.
+    scoring : str, callable or None
+        As in `GridSearchCV`. None is R², which the default folds take against the variance of all of y.
+    time_limit : float or None
+        Seconds for the search and the last fit together. A search that is cut short warns, and takes
+        its best so far or else the defaults of `NuLPR`.
 
-    The other parameters are those of `NuLPR`. The limits apply to each fit.
+    The other parameters are those of `NuLPR`. The other limits apply to each fit.
 
     Attributes
     ----------
     C_, gamma_, best_params_, best_score_
-        The choice, and its mean score.
+        The choice, and its mean score. `NuLPR(**best_params_)` is the chosen model.
     cv_results_
-        "params", "mean_test_score" and "std_test_score", with NaN where a path had ended.
+        "params", "mean_test_score" and "std_test_score", with NaN for what was not tried.
 
     The other attributes are those of the `NuLPR` that was refitted on all rows.
     """
@@ -70,6 +81,10 @@ class NuLPRCV(TubeMixin, LinearProgramme):
     gammas: Iterable[float | str] | None
     cv: Any
     scoring: Any
+    #: When the fit under way must end, on the clock of `time.monotonic`.
+    _deadline: float | None
+    # Like scikit-learn's splitters, it asks for `groups` without being told to.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     def __init__(
         self,
@@ -83,6 +98,7 @@ class NuLPRCV(TubeMixin, LinearProgramme):
         degree: int = 3,
         coef0: float = 0.0,
         power: float = 1.0,
+        clip: bool = True,
         basis: Any = None,
         tube: str | Functions = "constant",
         max_terms: int | None = None,
@@ -105,21 +121,26 @@ class NuLPRCV(TubeMixin, LinearProgramme):
         """Search the grid, then fit all rows. The weights apply to the fits and to the scores."""
         X, y, sample_weight, groups = in_memory(X, y, sample_weight, groups)
         with all_or_nothing(self):
+            started = time.monotonic()
             require_targets(self, y)
             rows = self._rows(X, reset=True)
             targets, weights = vector(y, "y"), row_weights(sample_weight, _bridge.length(rows))
             rows = X if hasattr(X, "columns") and self.kernel != "precomputed" else rows
-            # A fit with no steps checks the data and the parameters, and finds gamma="scale".
-            scale = self._regressor(C=1e-9, tol=2.0, max_iter=0, verbose=0).fit(rows, targets, weights).gamma_
-            uses_gamma = not callable(self.kernel) and self.kernel not in ("linear", "precomputed")
-            default_gammas = [scale * factor for factor in _DEFAULT_GAMMAS] if uses_gamma else ["scale"]
-            Cs, gammas = _grid("Cs", self.Cs, _DEFAULT_CS), _grid("gammas", self.gammas, default_gammas)
-            scores = self._scores(rows, targets, weights, groups, Cs, gammas).reshape(
-                len(Cs) * len(gammas), -1
-            )
-            params = [{"C": C, "gamma": gamma} for C, gamma in product(Cs, gammas)]
+            Cs, gammas = self._axes(rows, targets, weights)
+            deadline = None if self.time_limit is None else started + _SEARCH_SHARE * self.time_limit
+            params, scores, cut_short = self._search(rows, targets, weights, groups, Cs, gammas, deadline)
+            if np.isnan(scores.mean(axis=1)).all() and not cut_short:
+                raise ValueError("every cross-validation score is NaN: the folds have too few samples")
             self._choose(params, scores.mean(axis=1), scores.std(axis=1))
-            return super().fit(X, y, sample_weight)
+            self._deadline = None if self.time_limit is None else started + self.time_limit
+            super().fit(X, y, sample_weight)
+            del self._deadline
+            if cut_short:
+                message = (
+                    f"the search reached time_limit after {np.isfinite(scores).all(axis=1).sum()} settings"
+                )
+                warn([{"convergence": True, "message": message}], type(self).__name__, stacklevel=2)
+        return self
 
     def _choose(self, params: list[dict[str, Any]], means: Array, deviations: Array) -> None:
         self.cv_results_: dict[str, Any] = {
@@ -127,9 +148,15 @@ class NuLPRCV(TubeMixin, LinearProgramme):
             "mean_test_score": means,
             "std_test_score": deviations,
         }
-        if np.isnan(means).all():
-            raise ValueError("every cross-validation score is NaN: the folds have too few samples")
-        self.best_params_, self.best_score_ = params[np.nanargmax(means)], float(np.nanmax(means))
+        self.best_params_: dict[str, Any] = {"C": "auto", "gamma": "adaptive"}
+        self.best_score_ = np.nan
+        if not np.isnan(means).all():
+            self.best_params_, self.best_score_ = params[np.nanargmax(means)], float(np.nanmax(means))
+
+    def _solve(self, X: Any, data: dict[str, Any], resources: _Resources) -> _core.Model:
+        # The core takes only a limit above 0.
+        left = None if self._deadline is None else max(self._deadline - time.monotonic(), 1e-9)
+        return super()._solve(X, data, (*resources[:2], left, *resources[3:]))
 
     def _start(self) -> None:
         return None
@@ -142,66 +169,83 @@ class NuLPRCV(TubeMixin, LinearProgramme):
         params = self.get_params(deep=False)
         return _PathLPR(**{name: params[name] for name in params if name not in _SEARCH_PARAMETERS} | changes)
 
-    def _scores(
-        self, X: Any, y: Array, weights: Array | None, groups: Any, Cs: list[Any], gammas: list[Any]
-    ) -> Array:
-        """The score of each C, gamma and fold. Paths run side by side, which suits cores best."""
-        folds = list(check_cv(self.cv).split(X, y, groups))
-        scorer, cancelled = check_scoring(self._regressor(), self.scoring), Event()
-        threads = _core.thread_count(self.n_jobs)
-        workers = 1 if callable(self.kernel) else min(threads, len(folds) * len(gammas))
+    def _axes(self, X: Any, y: Array, weights: Array | None) -> tuple[Axis, Axis]:
+        _check_grid("Cs", self.Cs)
+        _check_grid("gammas", self.gammas)
+        if self.Cs is not None and not all(isinstance(C, Real) for C in self.Cs):
+            raise ValueError(f"Cs must hold numbers, got {self.Cs!r}")
+        # A fit with no steps checks the data and the parameters, and finds gamma="adaptive".
+        plain = {"basis": None, "tube": "constant", "verbose": 0}
+        unit = self._regressor(C=1e-9, tol=2.0, max_iter=0, **plain).fit(X, y, weights).gamma_
+        weight = 1.0 if weights is None else float(weights[weights > 0].mean())
+        Cs = Axis.default_Cs(1 / weight) if self.Cs is None else Axis.of(self.Cs)
+        if self.gammas is not None:
+            return Cs, Axis.of(self.gammas)
+        uses_gamma = not callable(self.kernel) and self.kernel not in ("linear", "precomputed")
+        return Cs, Axis.default_gammas(unit) if uses_gamma else Axis.of(["scale"])
+
+    def _folds(self, X: Any, y: Array, groups: Any) -> list[tuple[Array, Array]]:
+        cv = self.cv
+        if groups is not None and (cv is None or isinstance(cv, Integral)):
+            cv = GroupKFold(min(_FOLDS, len(set(np.ravel(groups)))) if cv is None else cv)
+        elif cv is None:
+            cv = KFold(_FOLDS, shuffle=True, random_state=0)
+        return list(check_cv(cv).split(X, y, groups))
+
+    def _scorer(self, y: Array, weights: Array | None) -> Callable[..., float]:
+        if self.scoring is not None or self.cv is not None:
+            return check_scoring(self._regressor(), self.scoring)
+        # A small fold's own variance can be next to nothing, and would let that fold decide.
+        variance = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights) or 1.0
+        mean_weight = 1.0 if weights is None else weights.mean()
+
+        def score(model: NuLPR, X: Any, y: Array, sample_weight: Array | float = 1.0) -> float:
+            return float(1 - np.mean(sample_weight * (y - model.predict(X)) ** 2) / (mean_weight * variance))
+
+        return score
+
+    def _search(
+        self,
+        X: Any,
+        y: Array,
+        weights: Array | None,
+        groups: Any,
+        Cs: Axis,
+        gammas: Axis,
+        deadline: float | None,
+    ) -> tuple[list[dict[str, Any]], Array, bool]:
+        """The grid's parameters, their scores in each fold, and whether the deadline cut it short."""
+        folds, threads, cancelled = self._folds(X, y, groups), _core.thread_count(self.n_jobs), Event()
+        workers = 1 if callable(self.kernel) else min(threads, len(folds) * len(gammas.tried))
+        scaling = {} if gammas.given else {"scale_columns": True}
 
         def part(rows: Array, train: Array) -> tuple[Any, Array, dict[str, Array]]:
             features = X[np.ix_(rows, train)] if self.kernel == "precomputed" else _bridge.take(X, rows)
             return features, y[rows], {} if weights is None else {"sample_weight": weights[rows]}
 
-        scores = np.full((len(Cs), len(gammas), len(folds)), np.nan)
-        settings = {"warm_start": True, "n_jobs": threads // workers, "verbose": 0}
-        # Large gammas go first, because their paths are the longest.
-        order = sorted(
-            range(len(gammas)), key=lambda column: -gammas[column] if isinstance(gammas[column], Real) else 0
-        )
-        models = {
-            (column, fold): self._regressor(gamma=gammas[column], **settings)
-            for column in order
-            for fold in range(len(folds))
-        }
-
-        def advance(path: tuple[int, int], rows: Array) -> bool:
-            """Scores one path at some Cs. Returns whether its model is still sparse."""
-            (column, fold), model = path, models[path]
-            train, test = folds[fold]
-            (X_train, y_train, fit), (X_test, y_test, score) = part(train, train), part(test, train)
-            with _bridge.cancelled_by(cancelled):
-                for row in rows:
-                    model.set_params(C=Cs[row]).fit(X_train, y_train, **fit)
-                    scores[row, column, fold] = value = scorer(model, X_test, y_test, **score)
-                    if self.verbose:
-                        setting = f"C {Cs[row]:<6g} gamma {model.gamma_:<9.3g} fold {fold}"
-                        print(f"[NuLPRCV] {setting}  score {value:.5f}")
-            return len(model.support_) < np.clip(len(train) / 4, 200, 2000)
-
-        # The default paths advance one C at a time, so that they can end early.
-        rising = np.argsort(Cs, kind="stable")
         with ThreadPoolExecutor(workers) as pool:
+            grid = Grid(
+                Cs,
+                gammas,
+                regressor=lambda: self._regressor(
+                    warm_start=True, n_jobs=threads // workers, verbose=0, **scaling
+                ),
+                parts=lambda fold: tuple(part(rows, folds[fold][0]) for rows in folds[fold]),
+                scorer=self._scorer(y, weights),
+                folds=len(folds),
+                pool=pool,
+                cancelled=cancelled,
+                deadline=deadline,
+                verbose=self.verbose,
+            )
             try:
-                for rows in rising[:, None] if self.Cs is None else [rising]:
-                    sparse = dict(zip(models, pool.map(advance, models, repeat(rows)), strict=True))
-                    means = scores.mean(axis=2)
-                    ended = {
-                        column for column, _ in models if (means[:, column] > means[rows[-1], column]).any()
-                    }
-                    ended |= {column for (column, _), still in sparse.items() if not still}
-                    models = {path: model for path, model in models.items() if path[0] not in ended}
+                params, scores = grid.search()
             finally:
                 cancelled.set()
                 pool.shutdown(cancel_futures=True)
-        return scores
+        return [each | scaling for each in params], scores, grid.out_of_time
 
 
-def _grid(name: str, given: Any, default: Iterable[Any]) -> list[Any]:
+def _check_grid(name: str, given: Any) -> None:
     if given is not None and (isinstance(given, str) or not isinstance(given, Collection) or not len(given)):
         raise ValueError(f"{name} must be None or a sequence of values, got {given!r}")
-    if name == "Cs" and given is not None and not all(isinstance(C, Real) for C in given):
-        raise ValueError(f"Cs must hold numbers, got {given!r}")
-    return list(default if given is None else given)

@@ -3,9 +3,12 @@
 mod pairwise;
 mod probability;
 
+use std::cell::OnceCell;
+
 use ndarray::Array2;
 
 use self::pairwise::{Boundary, Margin, Pairs};
+use super::adaptive::Adaptation;
 use super::hull::refuse_sigmoid;
 use super::training::{Training, check_cost, qp_settings};
 use super::{
@@ -73,7 +76,9 @@ fn fit(
         estimator,
         Estimator::Svc(Svc { probability: true, .. }) | Estimator::NuSvc(NuSvc { probability: true, .. })
     );
-    let (training, classes) = (Training::new(estimator, x, options)?, labels.classes.len());
+    let room = OnceCell::new();
+    let adaptation = matches!(margin, Margin::Nearest(..)).then_some((Adaptation::default(), &room));
+    let (training, classes) = (Training::adapted(estimator, x, options, adaptation)?, labels.classes.len());
     let runtime = &training.runtime;
     runtime.reserve::<[f64; 16]>("a problem for each pair of classes", classes, classes)?;
     runtime.reserve::<[f64; 3]>("the coefficients of every pair of classes", classes, x.rows())?;

@@ -1,93 +1,253 @@
-//! The automatic C: the highest rung of 10, 5, 2.5, … at which the model stays sparse.
+//! The automatic C: a walk on a ladder of halvings, to the best model within a budget of terms.
 //!
-//! Where K is near the identity, as on wide data, a high C interpolates, and solves near that
-//! regime are the slowest there are. So the path starts from an estimate of the right rung.
+//! A high C gives noisy rows a term each, and solves near that regime are the slowest there are. So
+//! the walk starts from an estimate of where it begins, and climbs only while that pays by
+//! generalised cross-validation. On wide data one rung can have a few terms and the next nearly
+//! all. Then the higher rung's best terms, as many as the budget allows, make the better model.
 
+use std::ops::RangeInclusive;
+
+use super::Loss;
 use super::formulation::Formulation;
+use super::rows::Rows;
 use crate::fit::Model;
-use crate::linalg::{Factor, column, dot, gather, quantile, spread_sample};
-use crate::runtime::Runtime;
 use crate::runtime::error::Result;
-use crate::solve::lp::{self, Log, Method, Problem, Settings, Solution};
+use crate::solve::lp::{self, Log, PrimalDual, Problem, Settings, Solution};
 
-/// The C that suits ordinary standardised data.
-pub(super) const FIRST_COST: f64 = 10.0;
-/// Columns that stand for the whole kernel matrix in the estimate. Problems with fewer than twice
-/// this many rows are quick on any rung.
-const LANDMARKS: usize = 192;
-/// A column tends to enter once its row's cost times its own unexplained part passes this.
-const ENTRY: f64 = 2.0;
+/// The C that suits ordinary rows of weight 1, under the usual gamma.
+const TOP_COST: f64 = 10.0;
+/// No descent is longer than this factor.
+const DEEPEST: f64 = 1e-90;
+/// Up to this many rows, the budget is no guard against noise, and the noise is quick to estimate.
+const FEW_ROWS: RangeInclusive<usize> = 8..=128;
+/// Then a row's cost is at most this times the signal over the noise, in standard deviations. It is
+/// never held below `LEAST_CEILING`, where the first terms enter.
+const NOISE_COST: f64 = 2.8;
+const LEAST_CEILING: f64 = 1.0;
+
+/// The walk starts on the highest rung at which a typical row's pull on its own column is at most this.
+const FIRST_PULL: f64 = 1.0;
+/// A solve's time grows with the cube of its terms. From this many times √rows terms, the next rung
+/// would take longer than a dense model of the same rows, so the walk climbs no further.
+const AFFORDABLE: f64 = 4.5;
+/// Nor does it after a rung that lowered the score by less than this fraction.
+const LEAST_GAIN: f64 = 0.03;
+/// The rows that a term costs in the score, since its centre is chosen too; and more after pruning.
+const FREEDOM: f64 = 1.15;
+const PRUNED_FREEDOM: f64 = 1.4;
+/// Pruning is tried for a rung with fewer terms than this plus an eighth of the budget.
+const PRUNE_BELOW: usize = 100;
+/// It starts from up to this many terms, or twice the budget.
+const MOST_PRUNED: usize = 600;
+/// A wild intercept is held back once this share of the rows would get nothing else.
+const STRANDED: f64 = 0.001;
 
 /// Under a quarter of the distinct rows and under 2,000, but enough for a small table or a few
 /// categories, which a quarter would reduce to a constant.
-pub(super) fn most_terms(distinct: usize) -> usize {
+pub(super) fn budget(distinct: usize) -> usize {
     distinct.div_ceil(4).clamp(25, 2000) - 1
 }
 
-/// Solves a problem that was made with `FIRST_COST`, and leaves it at the chosen C.
+/// The ladder's top. The weights' unit does not matter, and a wider kernel needs larger coefficients.
+pub(super) fn top_cost(rows: &Rows, gamma_share: f64) -> f64 {
+    TOP_COST / rows.typical_weight() / gamma_share
+}
+
+/// Solves a formulation that was made with [`top_cost`], and leaves it at the choice. `bounded` says
+/// that the fit falls back to its intercept away from the data.
 pub(super) fn solve(
     formulation: &mut Formulation,
-    problem: &mut Problem,
     settings: &Settings,
     log: &mut Log,
     warm: Option<&Model>,
+    bounded: bool,
 ) -> Result<Solution> {
-    let most = most_terms(formulation.distinct);
-    let pull = if settings.method == Method::Auto { own_pull(log.runtime, problem)? } else { 0.0 };
-    formulation.scale_cost(problem, (-(pull / ENTRY).log2().ceil().max(0.0)).exp2(), &mut []);
-    let start = warm.and_then(|model| formulation.start(problem, model));
-    let mut near = lp::approach(problem, settings.method, log, start, most)?;
-    while !near.too_many_terms && log.limit().is_none() && formulation.c < FIRST_COST {
-        let mut start = near.point.clone();
-        formulation.scale_cost(problem, 2.0, &mut start.multipliers);
-        let higher = lp::approach(problem, settings.method, log, Some(start), most)?;
-        if higher.too_many_terms {
-            formulation.scale_cost(problem, 0.5, &mut []);
-            break;
-        }
-        near = higher;
+    let (top, budget) = (ceiling(formulation)?, budget(formulation.rows.distinct()));
+    formulation.set_cost(top, &mut []);
+    let pull = if formulation.rows.len() > *FEW_ROWS.end() { formulation.own_pull(budget)? } else { 0.0 };
+    formulation.set_cost(rung_below(top, top * FIRST_PULL / pull), &mut []);
+    let start = warm.and_then(|model| formulation.start(model));
+    let mut ladder = Ladder { formulation, settings, log, budget, top, above: None };
+    let mut rung = ladder.descend(start)?;
+    rung = ladder.climb(rung)?;
+    if bounded && ladder.strands_rows(&rung)? {
+        rung = ladder.hold_intercept(rung)?;
     }
-    loop {
-        let mut point = if near.too_many_terms {
-            near.point
-        } else {
-            let solution = lp::finish(problem, log, near.point, settings.tol)?;
-            if problem.terms(&solution.point) <= most
-                || log.limit().is_some()
-                || formulation.c < f64::EPSILON.powi(6)
-            {
-                return Ok(solution);
-            }
-            solution.point
-        };
-        formulation.scale_cost(problem, 0.5, &mut point.multipliers);
-        near = lp::approach(problem, settings.method, log, Some(point), most)?;
-    }
+    Ok(ladder.choose(rung)?.solution)
 }
 
-/// The median, over some rows, of the cost times the part of K[i, i] that landmarks do not explain.
-fn own_pull(runtime: &Runtime, problem: &Problem) -> Result<f64> {
-    if problem.centres.len() < 2 * LANDMARKS {
-        return Ok(0.0);
-    }
-    let rows = gather(&problem.nearest_rows, &spread_sample(problem.centres.len(), LANDMARKS * 3 / 2, 0));
-    let (probes, landmarks): (Vec<usize>, Vec<usize>) = (0..rows.len()).partition(|k| k % 3 == 0);
-    let (points, source) = (gather(&problem.rows, &rows), problem.source);
-    let kernel =
-        source.matrix(runtime, &source.targets(runtime, &gather(&points, &landmarks))?, &points, 0)?;
-    let mut factor = Factor::with_capacity(runtime, LANDMARKS)?;
-    if !factor
-        .factor(runtime, LANDMARKS, 1e-8, |j, out| out.copy_from_slice(&column(&kernel, landmarks[j])[j..]))?
-    {
-        return Ok(0.0);
-    }
-    let pull = |(&probe, diagonal): (&usize, f64)| {
-        let (mut explained, row) = (column(&kernel, probe).to_vec(), rows[probe]);
-        factor.forward(&mut explained);
-        (diagonal - dot(&explained, &explained))
-            * problem.costs[row].max(problem.costs[problem.rows.len() + row])
+/// The highest of `top` and its halvings that is at most `limit`.
+fn rung_below(top: f64, limit: f64) -> f64 {
+    top * (limit / top).clamp(DEEPEST, 1.0).log2().floor().exp2()
+}
+
+/// The highest rung that the noise allows.
+fn ceiling(formulation: &Formulation) -> Result<f64> {
+    let (top, rows, weight) = (formulation.c, &formulation.rows, formulation.rows.typical_weight());
+    // Rows that are often repeated show that there is little noise, whatever their pattern.
+    let plain = rows.distinct_weights.iter().filter(|each| **each == weight).count();
+    let applies = FEW_ROWS.contains(&rows.len()) && 4 * plain >= 3 * rows.len();
+    let Some(ratio) = applies.then(|| formulation.noise_ratio()).transpose()?.flatten() else {
+        return Ok(top);
     };
-    let pulls: Vec<f64> =
-        probes.iter().zip(source.diagonal(runtime, &gather(&points, &probes))?).map(pull).collect();
-    Ok(quantile(&pulls, &vec![1.0; pulls.len()], 0.5).max(0.0))
+    // The pinball loss charges the two sides of a row half as much as a tube does.
+    let loss = if let Loss::Quantile(_) = formulation.loss { 2.0 } else { 1.0 };
+    let cost = (NOISE_COST / ratio.sqrt()).max(LEAST_CEILING / formulation.training.gamma_share.sqrt());
+    Ok(rung_below(top, loss * cost / weight))
+}
+
+/// The optimum at one C.
+struct Rung {
+    c: f64,
+    solution: Solution,
+    terms: usize,
+    /// The loss for a unit of C.
+    loss: f64,
+}
+
+struct Ladder<'f, 'a, 'r> {
+    formulation: &'f mut Formulation<'a>,
+    settings: &'f Settings,
+    log: &'f mut Log<'r>,
+    budget: usize,
+    top: f64,
+    /// The lowest C that had too many terms.
+    above: Option<(f64, Attempt)>,
+}
+
+enum Attempt {
+    Solved(Rung),
+    /// The point at which it became clear that the optimum has too many terms.
+    Abandoned(PrimalDual),
+}
+
+impl<'a> Ladder<'_, 'a, '_> {
+    fn rung(&self, solution: Solution) -> Rung {
+        let Formulation { problem, c, .. } = &*self.formulation;
+        let size: f64 = solution.point.values[problem.extras.len()..].iter().map(|alpha| alpha.abs()).sum();
+        Rung { c: *c, terms: problem.terms(&solution.point), loss: (solution.objective - size) / c, solution }
+    }
+
+    /// An estimate of the loss on new rows, for a model that spends `freedom` rows on each term.
+    fn score(&self, rung: &Rung, freedom: f64) -> f64 {
+        let rows = self.formulation.rows.distinct() as f64;
+        rung.loss / (1.0 - freedom * rung.terms as f64 / rows).max(rows.recip())
+    }
+
+    fn stopped(&self) -> bool {
+        self.log.limit().is_some()
+    }
+
+    /// Solves at the present C, unless that clearly takes more than `most` terms.
+    fn attempt(&mut self, start: Option<PrimalDual>, most: usize) -> Result<Attempt> {
+        let problem = &self.formulation.problem;
+        let near = lp::approach(problem, self.settings.method, self.log, start, most)?;
+        if near.too_many_terms && !self.stopped() {
+            return Ok(Attempt::Abandoned(near.point));
+        }
+        let solution = lp::finish(problem, self.log, near.point, self.settings.tol)?;
+        Ok(Attempt::Solved(self.rung(solution)))
+    }
+
+    /// Halves C until the optimum is within the budget, or a limit is reached.
+    fn descend(&mut self, mut start: Option<PrimalDual>) -> Result<Rung> {
+        loop {
+            let c = self.formulation.c;
+            let last = c < DEEPEST * self.top;
+            let attempt = match self.attempt(start, if last { usize::MAX } else { self.budget })? {
+                Attempt::Solved(rung) if rung.terms <= self.budget || last || self.stopped() => {
+                    return Ok(rung);
+                }
+                attempt => attempt,
+            };
+            let mut point = match &attempt {
+                Attempt::Solved(rung) => self.formulation.resumable(rung.solution.point.clone()),
+                Attempt::Abandoned(point) => point.clone(),
+            };
+            self.formulation.set_cost(c / 2.0, &mut point.multipliers);
+            (self.above, start) = (Some((c, attempt)), Some(point));
+        }
+    }
+
+    /// Whether the intercept is outside the targets' range, and enough new rows will get nothing else.
+    fn strands_rows(&self, rung: &Rung) -> Result<bool> {
+        let ([least, greatest], (_, intercept)) =
+            (self.formulation.rows.range(), self.formulation.basis_part(&rung.solution));
+        let wild = !(least..=greatest).contains(&intercept);
+        Ok(wild && !self.stopped() && self.formulation.isolated_share(&rung.solution)? >= STRANDED)
+    }
+
+    /// The optimum with the intercept held at the targets' median, by a penalty that no price can reach.
+    fn hold_intercept(&mut self, free: Rung) -> Result<Rung> {
+        let (whole, problem) = (self.formulation.problem.clone(), &mut self.formulation.problem);
+        (problem.penalties[0], self.above) = (problem.total_cost(), None);
+        let held = self.descend(None)?;
+        Ok(if self.stopped() { self.go_back(whole, free) } else { held })
+    }
+
+    fn go_back(&mut self, problem: Problem<'a>, rung: Rung) -> Rung {
+        (self.formulation.problem, self.formulation.c) = (problem, rung.c);
+        rung
+    }
+
+    /// Doubles C while that lowers the score.
+    fn climb(&mut self, mut rung: Rung) -> Result<Rung> {
+        let affordable = AFFORDABLE * (self.formulation.rows.distinct() as f64).sqrt();
+        while rung.c < self.top && (rung.terms as f64) < affordable && self.above.is_none() && !self.stopped()
+        {
+            let mut start = self.formulation.resumable(rung.solution.point.clone());
+            self.formulation.set_cost(2.0 * rung.c, &mut start.multipliers);
+            match self.attempt(Some(start), self.prunable(&rung).unwrap_or(self.budget))? {
+                Attempt::Solved(higher) if higher.terms <= self.budget => {
+                    // A rung with no terms says nothing of the next.
+                    let gain = if rung.terms == 0 {
+                        1.0
+                    } else {
+                        1.0 - self.score(&higher, FREEDOM) / self.score(&rung, FREEDOM)
+                    };
+                    if gain > 0.0 {
+                        rung = higher;
+                    }
+                    if gain < LEAST_GAIN {
+                        break;
+                    }
+                }
+                Attempt::Abandoned(_) => break,
+                too_many => self.above = Some((2.0 * rung.c, too_many)),
+            }
+        }
+        self.formulation.set_cost(rung.c, &mut []);
+        Ok(rung)
+    }
+
+    /// The most terms that the next rung may be pruned from, if this one has few enough to try that.
+    fn prunable(&self, rung: &Rung) -> Option<usize> {
+        (rung.terms < (self.budget - self.budget / 16).min(PRUNE_BELOW + self.budget / 8))
+            .then_some(MOST_PRUNED.max(2 * self.budget))
+    }
+
+    /// This rung or, if it scores better, the one above it pruned to the budget.
+    fn choose(mut self, rung: Rung) -> Result<Rung> {
+        let (Some((c, mut above)), Some(most), false) =
+            (self.above.take(), self.prunable(&rung), self.stopped())
+        else {
+            return Ok(rung);
+        };
+        let whole = self.formulation.problem.clone();
+        self.formulation.set_cost(c, &mut []);
+        if let Attempt::Abandoned(start) = above {
+            above = self.attempt(Some(start), most)?;
+        }
+        if let (Attempt::Solved(mut higher), false) = (above, self.stopped()) {
+            if higher.terms > self.budget {
+                let start = self.formulation.resumable(higher.solution.point);
+                let solution = self.formulation.solve_pruned(self.settings, self.log, start, self.budget)?;
+                higher = self.rung(solution);
+            }
+            if !self.stopped() && self.score(&higher, PRUNED_FREEDOM) < self.score(&rung, FREEDOM) {
+                return Ok(higher);
+            }
+        }
+        Ok(self.go_back(whole, rung))
+    }
 }

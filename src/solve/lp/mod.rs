@@ -20,6 +20,8 @@ mod prune;
 mod sample;
 mod selection;
 pub(crate) mod simplex;
+#[cfg(test)]
+mod tests;
 
 use serde::{Deserialize, Serialize};
 

@@ -15,6 +15,7 @@
 use crate::kernel::Source;
 
 /// A stored column: a basis function or a width function, with entries of order 1.
+#[derive(Clone)]
 pub(crate) struct Extra {
     pub values: Vec<f64>,
     pub widens: bool,
@@ -32,6 +33,7 @@ impl Extra {
 }
 
 /// Columns are numbered with the extras first, the intercept leading, and then the centres.
+#[derive(Clone)]
 pub(crate) struct Problem<'a> {
     pub source: &'a Source<'a>,
     /// Each row's index among the source's rows.
@@ -77,7 +79,7 @@ impl Problem<'_> {
         columns.iter().map(|&column| self.centre(column)).collect()
     }
 
-    pub(super) fn nearest_row(&self, column: usize) -> usize {
+    pub(crate) fn nearest_row(&self, column: usize) -> usize {
         self.nearest_rows[column - self.extras.len()]
     }
 
@@ -100,7 +102,7 @@ impl Problem<'_> {
         point.multipliers[side] > 0.0 && point.multipliers[side] < self.costs[side]
     }
 
-    pub(super) fn total_cost(&self) -> f64 {
+    pub(crate) fn total_cost(&self) -> f64 {
         self.costs.iter().sum()
     }
 
