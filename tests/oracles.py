@@ -46,7 +46,8 @@ class Programme:
         weights = np.ones(len(y)) if weights is None else weights
         costs, ones = model.C_ * weights, np.ones((len(y), 1))
         basis = np.c_[ones, model.basis(X)] if callable(model.basis) else ones
-        y = y - X @ model.basis_coef_ if model.basis == "linear" else y
+        if model.basis == "linear":  # That trend, with its intercept, is fitted beforehand.
+            y, basis = y - X @ model.basis_coef_ - model.intercept_, ones[:, :0]
         widths = np.empty((len(y), 0))
         if hasattr(model, "nu"):
             widths = np.c_[ones, model.tube(X)] if callable(model.tube) else ones
@@ -85,7 +86,7 @@ class Programme:
         assert (abs(self.K.T @ beta) <= 1 + slack + rounding).all()
         assert (abs(self.basis.T @ beta) <= slack * abs(self.basis).max(axis=0) * abs(beta).sum()).all()
         assert (self.widths.T @ abs(beta) <= self.width_costs * (1 + slack)).all()
-        return (self.y - np.median(self.y)) @ beta - self.epsilon * abs(beta).sum()
+        return (self.y - np.median(self.y) * bool(self.basis.size)) @ beta - self.epsilon * abs(beta).sum()
 
     def highs(self):
         """The objective at HiGHS's solution, or None if HiGHS fails."""

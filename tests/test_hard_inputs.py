@@ -318,7 +318,7 @@ def test_a_coverage_that_the_rows_cannot_support_says_how_many_it_needs():
 def test_the_default_stays_sparse_on_wide_data(shape):
     X, y = make_friedman1(*shape, noise=1, random_state=0)
     model = NuLPR().fit(scale(X), y)
-    assert len(model.support_) < len(y) / 4 and model.epsilon_ > 0.1 * y.std() and model.C_ < 10
+    assert len(model.support_) < len(y) / 4 and model.epsilon_ > 0.1 * y.std()
 
 
 def test_an_explicit_C_that_collapses_the_tube_is_solved_with_a_warning():

@@ -134,11 +134,20 @@ def test_automatic_C_is_10_on_ordinary_data():
 
 
 @pytest.mark.parametrize("shape", [(120, 10), (600, 12), (600, 60)])
-def test_automatic_C_is_the_highest_rung_that_stays_sparse(shape):
+def test_automatic_C_stays_within_its_budget_and_solves_its_own_programme(shape):
     X, y = wave(*shape)
     model = NuLPR().fit(X, y)
-    assert model.C_ < 10 and len(model.support_) < len(y) / 4 <= len(NuLPR(C=2 * model.C_).fit(X, y).support_)
-    assert_allclose(model.objective_, NuLPR(C=model.C_).fit(X, y).objective_, rtol=1e-6)
+    assert 10 < model.n_terms_ < len(y) / 4
+    budget = np.ceil(len(y) / 4).astype(int).item() - 1
+    explicit = NuLPR(C=model.C_, gamma=model.gamma_, scale_columns=True, max_terms=budget).fit(X, y)
+    assert_allclose(model.objective_, explicit.objective_, rtol=1e-6)
+
+
+def test_an_interpolating_kernel_needs_no_second_method():
+    X, y = wave(300, 4)
+    model = NuLPR(C=10, gamma=30).fit(X, y)
+    assert_optimal(model, X, y)
+    assert model.n_terms_ > 280 and "interior_point" not in {line["stage"] for line in model.history_}
 
 
 @pytest.mark.parametrize("params", [{}, {"basis": "linear", "tube": "kernel"}])

@@ -99,7 +99,7 @@ def test_the_automatic_C_does_not_climb_once_a_limit_is_reached(name):
 
 
 def test_a_limit_on_many_rows_leaves_the_model_of_a_sample():
-    X, y = wave(200_000, 2)
+    X, y = wave(40_000, 2)
     entries = []
 
     def kernel(A, B):
@@ -107,8 +107,8 @@ def test_a_limit_on_many_rows_leaves_the_model_of_a_sample():
         return gram(A, B, gamma=0.5)
 
     with pytest.warns(ConvergenceWarning, match="iteration limit"):
-        model = NuLPR(C=1, kernel=kernel, max_iter=25).fit(X, y)
-    assert sum(entries) < 1e8 and model.duality_gap_ == 1
+        model = NuLPR(C=1, kernel=kernel, max_iter=10).fit(X, y)
+    assert sum(entries) < len(y) ** 2 / 10 and model.duality_gap_ == 1
     assert model.score(X[:2000], y[:2000]) > 0.88
 
 

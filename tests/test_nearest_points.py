@@ -135,7 +135,7 @@ def test_every_kind_of_input():
 
 def test_the_hard_margin_is_the_svm_with_its_margin_at_one():
     X, y = disc_and_ring()
-    model = NearestPointSVC(np.inf, tol=1e-8).fit(X, y)
+    model = NearestPointSVC(np.inf, gamma="scale", tol=1e-8).fit(X, y)
     assert_allclose(
         model.decision_function(X), sklearn.svm.SVC(C=1e8, tol=1e-8).fit(X, y).decision_function(X), atol=1e-3
     )

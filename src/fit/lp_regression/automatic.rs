@@ -7,9 +7,9 @@
 
 use std::ops::RangeInclusive;
 
-use super::Loss;
 use super::formulation::Formulation;
 use super::rows::Rows;
+use super::{Loss, ties};
 use crate::fit::Model;
 use crate::runtime::error::Result;
 use crate::solve::lp::{self, Log, PrimalDual, Problem, Settings, Solution};
@@ -64,6 +64,9 @@ pub(super) fn solve(
 ) -> Result<Solution> {
     let (top, budget) = (ceiling(formulation)?, budget(formulation.rows.distinct()));
     formulation.set_cost(top, &mut []);
+    if let Some(constant) = ties::solve_if_flat(formulation, settings, log)? {
+        return Ok(constant);
+    }
     let pull = if formulation.rows.len() > *FEW_ROWS.end() { formulation.own_pull(budget)? } else { 0.0 };
     formulation.set_cost(rung_below(top, top * FIRST_PULL / pull), &mut []);
     let start = warm.and_then(|model| formulation.start(model));
@@ -77,7 +80,7 @@ pub(super) fn solve(
 }
 
 /// The highest of `top` and its halvings that is at most `limit`.
-fn rung_below(top: f64, limit: f64) -> f64 {
+pub(super) fn rung_below(top: f64, limit: f64) -> f64 {
     top * (limit / top).clamp(DEEPEST, 1.0).log2().floor().exp2()
 }
 
@@ -177,10 +180,11 @@ impl<'a> Ladder<'_, 'a, '_> {
         Ok(wild && !self.stopped() && self.formulation.isolated_share(&rung.solution)? >= STRANDED)
     }
 
-    /// The optimum with the intercept held at the targets' median, by a penalty that no price can reach.
+    /// The optimum with the intercept held at the targets' median.
     fn hold_intercept(&mut self, free: Rung) -> Result<Rung> {
-        let (whole, problem) = (self.formulation.problem.clone(), &mut self.formulation.problem);
-        (problem.penalties[0], self.above) = (problem.total_cost(), None);
+        let whole = self.formulation.problem.clone();
+        self.formulation.hold_intercept();
+        self.above = None;
         let held = self.descend(None)?;
         Ok(if self.stopped() { self.go_back(whole, free) } else { held })
     }

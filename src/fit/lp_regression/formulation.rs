@@ -79,6 +79,11 @@ impl<'a> Formulation<'a> {
         problem.costs.iter_mut().chain(stored).chain(multipliers).for_each(|value| *value *= factor);
     }
 
+    /// Holds the intercept at the rows' shift, by a penalty that no price can reach.
+    pub(super) fn hold_intercept(&mut self) {
+        self.problem.penalties[0] = self.problem.total_cost();
+    }
+
     pub(super) fn solve(
         &self,
         settings: &Settings,

@@ -6,6 +6,7 @@ mod estimates;
 mod formulation;
 mod model;
 mod rows;
+mod ties;
 mod trend;
 mod widths;
 
@@ -130,7 +131,10 @@ impl Job {
         let c =
             if let Cost::Value(c) = self.c { c } else { automatic::top_cost(&rows, training.gamma_share) };
         let mut formulation = Formulation::new(training, rows, self.loss, basis, c, options)?;
-        let bounded = basis == Basis::None && is_bounded(training)?;
+        if trend.is_some() {
+            formulation.hold_intercept();
+        }
+        let bounded = self.basis == Basis::None && is_bounded(training)?;
         let mut solution = match self.c {
             Cost::Auto => automatic::solve(&mut formulation, settings, log, options.warm_start, bounded)?,
             Cost::Value(_) => formulation.solve(
@@ -145,7 +149,7 @@ impl Job {
             solution = formulation.solve_pruned(settings, log, solution.point, budget)?;
         }
 
-        let clip = self.clip && bounded && trend.is_none();
+        let clip = self.clip && bounded;
         let mut model = formulation.model(&solution, trend, clip, log, settings.tol)?;
         if self.c == Cost::Auto && log.limit().is_some() && solution.status == Status::Optimal {
             let message = format!("a limit ended the search for C, at C={}", formulation.c);

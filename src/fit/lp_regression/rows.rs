@@ -25,7 +25,8 @@ pub(super) struct Rows {
     pub centres: Vec<usize>,
     /// The weight of each distinct pair of features and target, even where they were not merged.
     pub distinct_weights: Vec<f64>,
-    /// The targets' median, and their typical distance from it.
+    /// The programme's zero, which is the targets' median unless a trend sets it, and their typical
+    /// distance from the median.
     pub shift: f64,
     pub spread: f64,
     /// The power of two near that distance, which the programme's targets are in units of.
@@ -96,7 +97,7 @@ impl Rows {
         self.distinct_weights.len()
     }
 
-    /// Each target's distance from the median.
+    /// Each target's distance from the shift.
     pub(super) fn distances(&self) -> impl Iterator<Item = f64> {
         self.targets.iter().map(|y| (y - self.shift).abs())
     }

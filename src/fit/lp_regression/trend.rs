@@ -1,8 +1,8 @@
 //! The linear trend of [`Basis::Linear`], which is fitted first and alone.
 //!
-//! In one programme, a wide kernel's terms can cancel any slope inside the data, so the slope is
-//! free to be anything, and it is all that is left beyond the data. Alone it must explain the
-//! targets, and the kernel terms then fit what it leaves.
+//! In one programme, a wide kernel's terms can cancel any line inside the data, so its slope and
+//! intercept are free to be anything, and are all that is left beyond the data. Alone it must explain
+//! the targets, and the kernel terms then fit what it leaves.
 
 use super::Loss;
 use super::formulation::Formulation;
@@ -18,7 +18,8 @@ const NU: f64 = 0.5;
 /// A residual below this fraction of the targets' spread is the rounding error of an exact fit.
 const EXACT: f64 = 1e-10;
 
-/// The trend's coefficients, and the rows with the trend taken from their targets.
+/// The trend's coefficients, and the rows with its slopes taken from their targets and its intercept
+/// as their shift.
 pub(super) fn remove(
     training: &Training,
     rows: Rows,
@@ -37,5 +38,5 @@ pub(super) fn remove(
     let (coefficients, intercept) = trend.basis_part(&solution);
     let left = |residual: f64| intercept + if residual.abs() > EXACT * rows.scale { residual } else { 0.0 };
     let targets = trend.residuals(&solution).map(left).collect();
-    Ok((coefficients, rows.with_targets(targets)))
+    Ok((coefficients, Rows { shift: intercept, ..rows.with_targets(targets) }))
 }

@@ -70,6 +70,13 @@ impl Passes<'_> {
     fn run(&mut self, operator: &mut Operator, log: &mut Log) -> Result<()> {
         let problem = self.problem;
         let mut ratios = self.certificate.offer_dual(operator, &self.start.point.multipliers)?;
+        // Without terms there is nothing for pivots to make sparser, and tied rows would make them many.
+        if !problem.centres.is_empty() && problem.terms(&self.start.point) == 0 {
+            self.certificate.offer_vertex(&self.start.point, &self.start.slack);
+            if self.certificate.gap() <= self.tol.min(PRICE_ROUNDING) {
+                return Ok(());
+            }
+        }
         let (mut last_objective, mut last_gap) =
             (problem.objective(&self.start.point, &self.start.slack), f64::INFINITY);
         for _ in 0..MOST_PASSES {

@@ -35,6 +35,10 @@ const FIRST_BAND: f64 = 4.0;
 const LEAST_WARM_BAND: f64 = 1e-3;
 /// Tied targets can keep the zone full however narrow the band is.
 const LEAST_BAND: f64 = 1e-7;
+/// Under this band, the smoothed optimum is within about a thousandth of the true one.
+const TELLING_BAND: f64 = 0.01;
+/// A search that needs more terms than this is taken to reach its goal.
+const MOST_TERMS_FOR_A_GOAL: usize = 500;
 /// The most that the band changes in a round.
 const BAND_STEP: f64 = 2.0;
 /// The band narrows until the zone has this many sides for each term. With fewer, steps overshoot.
@@ -75,6 +79,16 @@ pub(super) fn generate_columns(
     Ok(Approach { point: state.point, too_many_terms: ended == Some(End::TooManyTerms) })
 }
 
+/// Whether the optimum is clearly below `goal`. That shows long before the optimum is near. If a limit
+/// is reached first, the answer is yes.
+pub(crate) fn reaches(problem: &Problem, log: &mut Log, goal: f64) -> Result<bool> {
+    let mut search = Search { goal: Some(goal), ..Search::new(problem, None, MOST_TERMS_FOR_A_GOAL) };
+    let ended = log
+        .runtime
+        .in_time(Duration::ZERO, |runtime| search.run(&mut Operator::new(runtime, problem), log))?;
+    Ok(search.best.objective < goal || ended != Some(End::HandOver) || log.limit().is_some())
+}
+
 #[derive(PartialEq)]
 enum End {
     /// Pivots are the quicker way on, or a limit has been reached.
@@ -98,6 +112,8 @@ struct Search<'a> {
     warm: bool,
     /// More terms than this end the search.
     too_many: usize,
+    /// An objective that ends it, as does a band too narrow to leave hope of that.
+    goal: Option<f64>,
 }
 
 impl<'a> Search<'a> {
@@ -106,7 +122,14 @@ impl<'a> Search<'a> {
         let state = Smoothed::new(problem, start.unwrap_or_else(|| cold_start(problem)), FIRST_BAND);
         let best = Best { objective: f64::INFINITY, columns: Vec::new(), values: Vec::new(), idle_rounds: 0 };
         // The count can overshoot its final value a little on the way.
-        Self { problem, state, best, warm, too_many: most_terms.saturating_add(most_terms / 16 + 8) }
+        Self {
+            problem,
+            state,
+            best,
+            warm,
+            goal: None,
+            too_many: most_terms.saturating_add(most_terms / 16 + 8),
+        }
     }
 
     fn run(&mut self, operator: &mut Operator, log: &mut Log) -> Result<End> {
@@ -125,7 +148,9 @@ impl<'a> Search<'a> {
             unsettled = if outcome.settled { 0 } else { unsettled + 1 };
             self.record();
             let stuck = self.best.idle_rounds >= MOST_IDLE_ROUNDS || unsettled >= MOST_UNSETTLED_ROUNDS;
-            if stuck || log.limit().is_some() {
+            let decided =
+                self.goal.is_some_and(|goal| self.best.objective < goal || self.state.band < TELLING_BAND);
+            if stuck || decided || log.limit().is_some() {
                 break;
             }
             if terms > self.too_many && outcome.settled {

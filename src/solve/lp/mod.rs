@@ -10,6 +10,7 @@ pub(crate) mod block;
 mod certificate;
 mod finish;
 mod generation;
+mod gram;
 pub(crate) mod interior_point;
 pub(crate) mod lasso;
 mod newton;
@@ -26,6 +27,8 @@ mod tests;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use finish::finish;
+pub(crate) use generation::reaches;
+pub(crate) use pricing::worst_price;
 pub(crate) use problem::{Extra, PrimalDual, Problem};
 pub(crate) use prune::prune;
 

@@ -2,19 +2,18 @@
 //!
 //! The augmented Lagrangian gives side t the multiplier zₜ = cₜ·clip(φₜ, 0, 1), where
 //! φₜ = anchorₜ + slackₜ / band. Only the *zone*, where 0 < φₜ < 1, has curvature, so the Hessian
-//! is the Gram matrix of the zone's sides. It is updated as sides enter and leave.
+//! is the Gram matrix of the zone's sides.
 
 use faer::Mat;
 
+use super::gram::Gram;
 use super::lasso::Lasso;
 use super::operator::{Columns, Operator};
 use super::{Log, PrimalDual, Problem};
-use crate::linalg::{Factor, add_gram, axpy, column, column_mut, zeros};
+use crate::linalg::{Factor, axpy, column, column_mut, scramble, zeros};
 use crate::runtime::error::Result;
 
 const MOST_STEPS: usize = 25;
-/// Sides that update the Hessian in one product, which bounds the memory for them.
-const SIDES_AT_A_TIME: usize = 2048;
 const FIRST_DAMPING: f64 = 0.1;
 const DAMPING_RANGE: (f64, f64) = (1e-4, 1e6);
 /// The subproblem's tolerance, as a fraction of the steps' own.
@@ -39,6 +38,10 @@ pub(super) struct Smoothed {
     /// The range of slack over which a side's loss is smoothed.
     pub band: f64,
     damping: f64,
+    /// Σ cₜ aₜaₜᵀ over the zone.
+    curvature: Gram,
+    /// The same over the rows nearest to the pool's centres.
+    metric: Gram,
 }
 
 pub(super) struct Outcome {
@@ -53,7 +56,8 @@ impl Smoothed {
     pub(super) fn new(problem: &Problem, point: PrimalDual, band: f64) -> Self {
         let slack = problem.offsets.clone();
         let anchor = point.multipliers.iter().zip(&problem.costs).map(|(z, cost)| z / cost).collect();
-        Self { point, slack, anchor, band, damping: FIRST_DAMPING }
+        let (curvature, metric) = (Gram::new(problem.sides()), Gram::new(problem.sides()));
+        Self { point, slack, anchor, band, damping: FIRST_DAMPING, curvature, metric }
     }
 
     /// The multiplier update: the next smoothing is centred `share` of the way to the present
@@ -82,13 +86,14 @@ impl Smoothed {
         tolerance: f64,
     ) -> Result<Outcome> {
         let (runtime, problem, order) = (operator.runtime, operator.problem, self.point.columns.len());
-        runtime.reserve::<f64>("the Hessian of the pool's columns", 4 * order, order)?;
+        runtime.reserve::<f64>("the Hessian of the pool's columns", 5 * order, order)?;
         let columns = operator.prepare(&self.point.columns)?;
         let penalties: Vec<f64> = columns.index.iter().map(|&j| problem.penalties[j]).collect();
         let mean_cost = problem.mean_cost();
         let units: Vec<f64> =
             (0..order).map(|j| if j < problem.extras.len() { mean_cost } else { penalties[j] }).collect();
-        let mut curvature = Curvature::new(operator, &columns, self.band)?;
+        self.metric.update(operator, &columns, metric_weights(problem, &columns))?;
+        let mut hessian = zeros(runtime, "the Hessian of the pool's columns", order, order)?;
         let mut factor = Factor::with_capacity(runtime, Lasso::capacity(order))?;
         let (mut prices, mut target) = (vec![0.0; order], self.point.values.clone());
         self.point.multipliers.fill(0.0);
@@ -111,9 +116,12 @@ impl Smoothed {
                 return Ok(Outcome { settled, prices });
             }
             log.iterations += 1;
-            curvature.update(operator, &columns, self.zone(), self.damping)?;
+            let in_zone =
+                self.zone().zip(&problem.costs).map(|(inside, cost)| if inside { *cost } else { 0.0 });
+            self.curvature.update(operator, &columns, in_zone.collect())?;
+            self.fill_hessian(problem, &mut hessian);
             let lasso = Lasso {
-                hessian: &curvature.hessian,
+                hessian: &hessian,
                 gradient: &prices.iter().map(|price| -price).collect::<Vec<_>>(),
                 theta,
                 penalties: &penalties,
@@ -139,6 +147,25 @@ impl Smoothed {
             self.damping = (self.damping * change).clamp(DAMPING_RANGE.0, DAMPING_RANGE.1);
         }
         unreachable!("the loop ends at MOST_STEPS")
+    }
+
+    /// H = (the curvature + damping × the metric) / band.
+    ///
+    /// The metric measures a step by the change of the fit near the pool's centres. Unlike the identity,
+    /// that holds back a lone column with no row in the zone, and leaves free the nearly dependent ones.
+    fn fill_hessian(&self, problem: &Problem, hessian: &mut Mat<f64>) {
+        let (order, rate, extra_ridge) =
+            (hessian.ncols(), self.band.recip(), EXTRA_RIDGE * problem.mean_cost());
+        for j in 0..order {
+            let (out, metric) = (&mut column_mut(hessian, j)[j..], &column(&self.metric.matrix, j)[j..]);
+            let entries = column(&self.curvature.matrix, j)[j..].iter().zip(metric);
+            out.iter_mut()
+                .zip(entries)
+                .for_each(|(out, (curvature, metric))| *out = rate * (curvature + self.damping * metric));
+            let ridge =
+                if j < problem.extras.len() { extra_ridge } else { METRIC_RIDGE * metric[0] / order as f64 };
+            out[0] += rate * self.damping * ridge;
+        }
     }
 
     /// The whole step if it nearly minimises along the direction, else the minimiser by bisection.
@@ -188,74 +215,12 @@ impl Smoothed {
     }
 }
 
-/// H = Σ (cₜ / band) aₜaₜᵀ over the zone, plus a multiple of a metric.
-///
-/// The metric measures a step by the change of the fit at the rows nearest to the pool's centres.
-/// Unlike the identity, that holds back a lone column with no row in the zone, and leaves free the nearly
-/// dependent ones.
-struct Curvature {
-    hessian: Mat<f64>,
-    metric: Mat<f64>,
-    band: f64,
-    zone: Vec<bool>,
-    damping: f64,
-}
-
-impl Curvature {
-    fn new(operator: &Operator, columns: &Columns, band: f64) -> Result<Self> {
-        let (runtime, problem, order) = (operator.runtime, operator.problem, columns.index.len());
-        let (extras, weight) = (problem.extras.len(), problem.mean_cost() / band);
-        // Sides alternate, so that a width and a shift of the fit cannot cancel.
-        let side = |(k, &j): (usize, &usize)| problem.nearest_row(j) + k % 2 * problem.rows.len();
-        let sides: Vec<usize> = columns.index[extras..].iter().enumerate().map(side).collect();
-        let mut metric = zeros(runtime, "the Hessian of the pool's columns", order, order)?;
-        add_gram(runtime, metric.as_mut(), weight, operator.block(columns, &sides, |_| 1.0)?.as_ref())?;
-        for j in 0..order {
-            metric[(j, j)] +=
-                if j < extras { EXTRA_RIDGE * weight } else { METRIC_RIDGE * metric[(j, j)] / order as f64 };
-        }
-        let hessian = zeros(runtime, "the Hessian of the pool's columns", order, order)?;
-        Ok(Self { hessian, metric, band, zone: vec![false; problem.sides()], damping: 0.0 })
+/// One side of the row nearest to each centre of the pool. The sides vary, so that a width and a shift
+/// of the fit cannot cancel.
+fn metric_weights(problem: &Problem, columns: &Columns) -> Vec<f64> {
+    let (mut weights, mean_cost) = (vec![0.0; problem.sides()], problem.mean_cost());
+    for &j in &columns.index[problem.extras.len()..] {
+        weights[problem.nearest_row(j) + usize::from(scramble(j) < 0.5) * problem.rows.len()] += mean_cost;
     }
-
-    fn update(
-        &mut self,
-        operator: &Operator,
-        columns: &Columns,
-        zone: impl Iterator<Item = bool>,
-        damping: f64,
-    ) -> Result<()> {
-        let (mut entering, mut leaving) = (Vec::new(), Vec::new());
-        for (side, (now, inside)) in zone.zip(&mut self.zone).enumerate() {
-            if now != *inside {
-                *inside = !*inside;
-                if *inside { &mut entering } else { &mut leaving }.push(side);
-            }
-        }
-        // Starting again is cheaper once most of the zone has left, and sheds rounding errors.
-        if !leaving.is_empty()
-            && leaving.len() + entering.len() >= self.zone.iter().filter(|inside| **inside).count()
-        {
-            self.hessian.fill(0.0);
-            entering = (0..self.zone.len()).filter(|&side| self.zone[side]).collect();
-            (leaving, self.damping) = (Vec::new(), 0.0);
-        }
-        for (sides, sign) in [(entering, 1.0), (leaving, -1.0)] {
-            for sides in sides.chunks(SIDES_AT_A_TIME) {
-                let block = operator.block(columns, sides, |side| operator.problem.costs[side].sqrt())?;
-                add_gram(operator.runtime, self.hessian.as_mut(), sign / self.band, block.as_ref())?;
-            }
-        }
-        if damping != self.damping {
-            for j in 0..self.hessian.ncols() {
-                axpy(
-                    &mut column_mut(&mut self.hessian, j)[j..],
-                    damping - self.damping,
-                    &column(&self.metric, j)[j..],
-                );
-            }
-            self.damping = damping;
-        }
-        Ok(())
-    }
+    weights
 }

@@ -1,8 +1,11 @@
 //! The prices of all columns, and which of those that exceed their penalty to try next.
 
+use std::time::Duration;
+
 use super::Problem;
 use super::operator::Operator;
 use crate::linalg::{axpy, gather, smallest, spread_sample};
+use crate::runtime::Runtime;
 use crate::runtime::error::Result;
 
 /// Violators that are compared with one another, for each one chosen.
@@ -70,6 +73,13 @@ fn ratios(operator: &Operator, columns: Vec<usize>, prices: &[f64]) -> Vec<Ratio
 /// The largest ratio in size, and at least 1.
 pub(super) fn worst(ratios: &[Ratio]) -> f64 {
     ratios.iter().fold(1.0, |worst, (_, ratio)| worst.max(ratio.abs()))
+}
+
+/// The largest ratio of any kernel column and at least 1, or `None` if the time is up first.
+pub(crate) fn worst_price(runtime: &Runtime, problem: &Problem, multipliers: &[f64]) -> Result<Option<f64>> {
+    runtime.in_time(Duration::ZERO, |runtime| {
+        Ok(worst(&Prices::new(problem, 0.0).all(&Operator::new(runtime, problem), multipliers)?))
+    })
 }
 
 /// Up to `count` of the columns that violate the dual: the worst, except that one counts

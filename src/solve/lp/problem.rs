@@ -32,7 +32,8 @@ impl Extra {
     }
 }
 
-/// Columns are numbered with the extras first, the intercept leading, and then the centres.
+/// Columns are numbered with the extras first, the intercept leading and the widths last, and then
+/// the centres.
 #[derive(Clone)]
 pub(crate) struct Problem<'a> {
     pub source: &'a Source<'a>,

@@ -34,7 +34,11 @@ impl Start {
     pub(super) fn at(operator: &mut Operator, point: PrimalDual) -> Result<Self> {
         let (problem, slack) = (operator.problem, operator.slack(&point)?);
         let on_edge = |&t: &usize| problem.is_free(&point, t) && slack[t].abs() < ON_EDGE;
-        let edges = (0..problem.sides()).filter(on_edge).collect();
+        // Edges that do not determine the vertex would be seated on columns that hardly reach them.
+        let rows = problem.rows.len();
+        let complete =
+            (0..rows).filter(|&row| on_edge(&row) || on_edge(&(rows + row))).count() >= problem.terms(&point);
+        let edges = (0..problem.sides()).filter(|t| complete && on_edge(t)).collect();
         Ok(Self { resume: point.values.clone(), point, slack, edges })
     }
 }

@@ -1,6 +1,7 @@
 //! Each part of the solver against independent truth.
 
 mod certificate;
+mod gram;
 mod lasso;
 mod rectangular;
 mod simplex;
