@@ -223,7 +223,9 @@ def test_dependent_basis_functions_get_the_shortest_coefficients():
 @pytest.mark.parametrize("rows", [10, 11, 12, 13, 20])
 @pytest.mark.parametrize("unit", [1e-6, 1e6])
 @pytest.mark.parametrize(
-    "estimator", [NuLPR(0.15, tube="kernel"), NuLPR(0.15, C=10, tube="kernel")], ids=["automatic", "interpolating"]
+    "estimator",
+    [NuLPR(0.15, tube="kernel"), NuLPR(0.15, C=10, tube="kernel")],
+    ids=["automatic", "interpolating"],
 )
 def test_intervals_from_a_few_rows_are_on_the_scale_of_y(rows, unit, estimator):
     covered = []

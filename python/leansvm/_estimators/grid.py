@@ -23,7 +23,7 @@ _STEPS = [float(f"{digit}e{power}") for power in range(-3, 5) for digit in (1, 3
 _CS, _GAMMAS = _STEPS[3:-1], _STEPS[:-3]
 #: Where the default grid starts.
 _FIRST_CS, _FIRST_GAMMAS = (0.3, 100.0), (0.1, 3.0)
-#: The C at which a narrower kernel is tried, when no kernel so far is better than another.
+#: The C at which a narrower kernel is tried, when no kernel so far has found a signal.
 _PROBE_C = 1.0
 #: A path with fewer terms than this has hardly begun, so a fall of its score does not end it.
 _FEW_TERMS = 3
@@ -138,17 +138,13 @@ class Grid:
             ]
             for other in [] if self.gammas.given else self.gammas.beside(column):
                 paths.append((list(self._rows_from(row, 3 if other < column else 1, other)), other))
-        # On a plateau the winner is chance, and the signal may be too fine for every kernel so far.
-        top, bar = self.gammas.tried[-1], means[row, column] - self._scores[row, column].std() / 2
-        level = all(mean > bar for mean in self._best_of_columns(means))
-        if level and not self.gammas.given and top + 1 < len(self.gammas.values):
-            paths.append((list(self.Cs.tried) if self.Cs.given else [_CS.index(_PROBE_C)], top + 1))
+        # If nothing beats the smoothest model, the signal may be too fine for every kernel so far.
+        narrower, gain = self.gammas.tried.stop, means[row, column] - means[min(means)]
+        may_grow = not (self.Cs.given or self.gammas.given) and narrower < len(self.gammas.values)
+        if may_grow and gain < self._scores[row, column].std() / 2:
+            paths.append(([_CS.index(_PROBE_C)], narrower))
         paths = [([i for i in rows if (i, j) not in self._scores], j) for rows, j in paths]
         return [path for path in paths if path[0]]
-
-    def _best_of_columns(self, means: dict[tuple[int, int], float]) -> list[float]:
-        columns = {column for _, column in means}
-        return [max(mean for (_, other), mean in means.items() if other == column) for column in columns]
 
     def _rows_from(self, first: int, count: int, column: int) -> range:
         ends = [row + 1 for row, other in self._dead_ends if other == column]
