@@ -179,8 +179,7 @@ class Grid:
                     return
                 self._scores[row, column][fold] = value = self.scorer(model, X_test, y_test, **score)
                 if self.verbose:
-                    print(
-                        f"[NuLPRCV] C {model.C_:<6g} gamma {model.gamma_:<9.3g} fold {fold}  score {value:.5f}"
-                    )
+                    setting = f"C {model.C_:<6g} gamma {model.gamma_:<9.3g} fold {fold}"
+                    print(f"[NuLPRCV] {setting}  score {value:.5f}")
                 if model.n_terms_ >= np.clip(len(y) / 4, 200, 2000) or model.status_ == "stalled":
                     self._dead_ends.add((row, column))

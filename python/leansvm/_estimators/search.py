@@ -16,8 +16,8 @@ from sklearn.model_selection import GroupKFold, KFold, check_cv
 
 from .. import _bridge, _core
 from .._bridge import Array, KernelFunction, public
-from .._distributed import in_memory
 from .._bridge.messages import warn
+from .._distributed import in_memory
 from .base import TubeMixin, all_or_nothing, require_targets, row_weights, vector
 from .grid import Axis, Grid
 from .lp import Functions, LinearProgramme, NuLPR
