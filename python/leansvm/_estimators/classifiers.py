@@ -20,7 +20,21 @@ if TYPE_CHECKING:
 
 
 class PairwiseClassifier(ClassifierMixin, QuadraticProgramme):
-    """What the three classifiers share."""
+    """What the three classifiers share.
+
+    Parameters
+    ----------
+    class_weight : dict, "balanced" or None
+        Factors on the classes' sample weights. "balanced" gives every class the same total.
+    decision_function_shape : "ovr" or "ovo"
+        With three classes or more, whether `decision_function` has a column for each class or for
+        each pair. The fit is always by pairs.
+
+    Attributes
+    ----------
+    classes_, class_weight_
+        The labels, and the factor on each one's weights.
+    """
 
     class_weight: ClassWeight
     decision_function_shape: str
@@ -71,7 +85,19 @@ def _has_probabilities(estimator: ProbabilisticClassifier) -> bool:
 
 
 class ProbabilisticClassifier(PairwiseClassifier):
-    """A classifier with a `probability` parameter."""
+    """What `SVC` and `NuSVC` share.
+
+    Parameters
+    ----------
+    probability : bool
+        Whether to fit `predict_proba`, by cross-validation. `predict` is then the most probable class,
+        and `intercept_` moves if the held-out rows show that even odds lie elsewhere. The
+        probabilities are those of the weighted rows, class weights included.
+    break_ties : bool
+        Has no effect: tied votes are always broken.
+    random_state : int, RandomState or None
+        Has no effect: nothing is random, not even the folds.
+    """
 
     probability: bool
 
@@ -92,9 +118,11 @@ class ProbabilisticClassifier(PairwiseClassifier):
 class SVC(ProbabilisticClassifier):
     """C-support vector classification, with the parameters and attributes of `sklearn.svm.SVC`.
 
-    Ties are always broken, whatever `break_ties` is, and nothing is random. For probabilities use
-    `CalibratedClassifierCV`. `power`, `time_limit`, `memory_limit` and `n_jobs` are as in `NuLPR`.
-    `status_` says how the solve ended, and `optimality_gap_` is the violation that `tol` bounds.
+    Parameters
+    ----------
+    C : float
+        The cost of a unit of margin violation. A larger C regularises less. `np.inf` is the hard
+        margin, and raises `NotSeparableError` if the classes overlap.
     """
 
     _name = "SVC"
@@ -129,8 +157,11 @@ class SVC(ProbabilisticClassifier):
 class NuSVC(ProbabilisticClassifier):
     """ν-support vector classification, with the parameters and attributes of `sklearn.svm.NuSVC`.
 
-    `nu` is a fraction of each pair's total weight, class weights included, so it can be at most
-    twice the lighter class's share. See `SVC` for the additions.
+    Parameters
+    ----------
+    nu : float in (0, 1]
+        At most this fraction of each pair's weight, class weights included, lies inside the margin or
+        beyond it. It can be at most twice the lighter class's share.
     """
 
     _name = "NuSVC"
@@ -176,11 +207,9 @@ class NearestPointSVC(PairwiseClassifier):
     gamma : float, "adaptive", "scale" or "auto"
         "adaptive" is "scale" on X / `column_scales_`, in which every column has one spread.
     solver : "auto" or "kallman"
-        "kallman" is the dissertation's iteration, which converges much more slowly.
+        "kallman" is Kallman's iteration, which converges much more slowly.
     tol : float
         The fraction by which `lower_bound_` may be below `distance_`.
-
-    The other parameters are those of `SVC`.
 
     Attributes
     ----------
@@ -194,8 +223,6 @@ class NearestPointSVC(PairwiseClassifier):
     weights_
         The two nearest points, as weights on the support vectors that sum to 1 in each class. With
         three classes or more there is a row for each pair.
-
-    The other attributes are those of `SVC`.
     """
 
     _name = "NearestPointSVC"

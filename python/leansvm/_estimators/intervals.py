@@ -49,6 +49,7 @@ class IntervalRegressor(LazyScore, MetaEstimatorMixin, RegressorMixin, BaseEstim
         `coverage`. A `FrozenEstimator` is not refitted, and every row calibrates: they must be rows
         that it has not seen.
     coverage : float in (0, 1)
+        The least probability that a new row's interval holds its target.
     calibration_size : float, int or None
         The share or number of rows that calibrate. None is a fifth, up to 2,000, and no fewer than
         the coverage needs.
@@ -57,7 +58,10 @@ class IntervalRegressor(LazyScore, MetaEstimatorMixin, RegressorMixin, BaseEstim
 
     Attributes
     ----------
-    estimator_, scale_, floor_, n_calibration_
+    estimator_, n_calibration_
+        The fitted estimator, and the number of rows that calibrated it.
+    scale_, floor_
+        The calibration, as in the formulas above.
     """
 
     estimator_: Any

@@ -22,7 +22,12 @@ from .labels import ClassWeight, read_class_weight, read_labels
 if TYPE_CHECKING:
     from .._core import _Report, _Resources
 
-_SHARED_PARAMETERS = """\
+
+class LeanModel(CoreEstimator):
+    """What the two lean models share.
+
+    Parameters
+    ----------
     max_terms : int or "auto"
         The most kernel terms that the model may have. "auto" is the smallest size that is about as
         good as any on held-out rows, and at most 256.
@@ -30,16 +35,11 @@ _SHARED_PARAMETERS = """\
         The relative duality gap that the finish must reach. A miss raises `ConvergenceWarning`.
     random_state : int, RandomState or None
         Seeds the learning. A seed gives the same model at any number of threads.
-    time_limit : float or None
-        Seconds. A fit that reaches it keeps its best model so far, and warns.
-    memory_limit : float or None
-        The megabytes that one stage of the fit may hold. None is 4,096.
-    n_jobs : int or None
-        Threads. None is every core, capped by OMP_NUM_THREADS.
     verbose : int
         1 prints progress and the time left a few times a second, and 2 every line.
-"""
-_SHARED_ATTRIBUTES = """\
+
+    Attributes
+    ----------
     n_terms_
         The number of kernel terms. It is 0 where a linear model does as well.
     feature_importances_
@@ -52,29 +52,11 @@ _SHARED_ATTRIBUTES = """\
         that was learned, and says nothing about the kernel itself.
     status_, n_iter_, history_
         How the fit ended, the finish's passes over the rows, and the progress of both halves.
-    n_features_in_, feature_names_in_
-        The number of X's columns, and their names if they had any.
-"""
-
-
-def _documented(kind: type[Any]) -> None:
-    """Puts the shared entries into a docstring, which Python may have stripped or unindented."""
-    indent = "    " if "\n    Parameters" in (kind.__doc__ or "") else ""
-    for mark, text in (("{parameters}", _SHARED_PARAMETERS), ("{attributes}", _SHARED_ATTRIBUTES)):
-        lines = [indent + line.removeprefix("    ") for line in text.splitlines()]
-        kind.__doc__ = (kind.__doc__ or "").replace(mark, "\n".join(lines).lstrip())
-
-
-class LeanModel(CoreEstimator):
-    """What the two lean models share."""
+    """
 
     _takes_tables = True
 
     random_state: Any
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        _documented(cls)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -152,7 +134,6 @@ class LeanRegressor(LazyScore, TubeMixin, RegressorMixin, LeanModel):
         "auto" keeps the tube unless squared error predicts clearly better, as on a skewed target.
     quantiles : sequence of float or None
         The rising levels, in (0, 1), of the quantiles for `predict_quantiles`.
-    {parameters}
 
     Attributes
     ----------
@@ -160,7 +141,6 @@ class LeanRegressor(LazyScore, TubeMixin, RegressorMixin, LeanModel):
         "tube" or "squared".
     epsilon_
         The tube's half-width, for each column of y if it has several.
-    {attributes}
     """
 
     _name = "LeanRegressor"
@@ -220,13 +200,11 @@ class LeanClassifier(LazyScore, ClassifierMixin, LeanModel):
     ----------
     class_weight : dict, "balanced" or None
         Factors on the classes' sample weights. The probabilities are those of the weighted rows.
-    {parameters}
 
     Attributes
     ----------
     classes_, class_weight_
         The labels, and the factor on each one's weights.
-    {attributes}
     """
 
     _name = "LeanClassifier"

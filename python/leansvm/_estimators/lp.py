@@ -36,7 +36,44 @@ def _evaluate(name: str, function: Any, given: Any, X: Any) -> Array | None:
 
 
 class LinearProgramme(RegressorMixin, KernelMachine):
-    """What the three linear-programming regressors share."""
+    """What the three linear-programming regressors share.
+
+    Parameters
+    ----------
+    C : float or "auto"
+        The cost of a unit of error. "auto" chooses it from the data, for a model whose terms are
+        under a quarter of the distinct rows (or under 25) and under 2,000. It may prune to that
+        budget, and hold b at the median of y where outlying rows would leave b far from the targets.
+    gamma : float, "adaptive", "scale" or "auto"
+        "adaptive" divides each column by its spread, and then is "scale". Under `C="auto"` it is up to
+        four times smaller on wide data. The others are as in `sklearn.svm`.
+    scale_columns : bool or None
+        Whether the kernel sees X / `column_scales_`. None is True for "adaptive", and False otherwise.
+    clip : bool
+        Whether predictions are held near the range of y, if the kernel is bounded and there is no basis.
+    basis : None, "linear", callable or transformer
+        Unpenalised functions of X beside the intercept. "linear" fits its trend first, and the kernel
+        terms to what that leaves. Other functions are fitted together with the terms.
+    max_terms : int or None
+        The most kernel terms that the model may have.
+    tol : float
+        The relative duality gap to reach. A fit that misses it raises `ConvergenceWarning`.
+    solver : "auto" or "interior-point"
+        "interior-point" runs a primal-dual method on the whole programme, for small problems.
+    warm_start : bool
+        Start from the last fit, if it had as many rows. This changes only the time taken.
+
+    Attributes
+    ----------
+    epsilon_, tube_coef_
+        The half-width (its training mean if it varies), and its coefficients, the constant first.
+    tube_support_
+        The rows on or outside the tube, which Smola and his colleagues call support vectors.
+    basis_coef_, C_
+        The basis coefficients, and the C that was used.
+    objective_, multipliers_, duality_gap_
+        The objective, a feasible dual point β, and the relative gap between the two.
+    """
 
     C: float | str
     basis: Any
@@ -101,57 +138,8 @@ class NuLPR(TubeMixin, LinearProgramme):
     ----------
     nu : float in (0, 1]
         At most this fraction of the rows lies outside the tube, and at least this on or outside.
-    C : float or "auto"
-        The price of a unit of error. "auto" chooses it from the data, for a model whose terms are
-        under a quarter of the distinct rows (or under 25) and under 2,000. It may prune to that
-        budget, and hold b at the median of y where outlying rows would leave b far from the targets.
-    kernel : "rbf", "power_exponential", "linear", "poly", "sigmoid", "precomputed" or callable
-        A callable takes two blocks of rows and returns their kernel matrix.
-    gamma : float, "adaptive", "scale" or "auto"
-        "adaptive" divides each column by its spread, and then is "scale". Under `C="auto"` it is up to
-        four times smaller on wide data. The others are as in `sklearn.svm`.
-    degree, coef0
-        As in `sklearn.svm`.
-    power : float in (0, 2]
-        The power-exponential kernel is exp(−gamma·‖x − z‖^power).
-    scale_columns : bool or None
-        Whether the kernel sees X / `column_scales_`. None is True for "adaptive", and False otherwise.
-    clip : bool
-        Whether predictions are held near the range of y, if the kernel is bounded and there is no basis.
-    basis : None, "linear", callable or transformer
-        Unpenalised functions of X beside the intercept. "linear" fits its trend first, and the kernel
-        terms to what that leaves. Other functions are fitted together with the terms.
     tube : "constant", "kernel" or callable
         The tube's shape. A callable returns non-negative functions of X, one in each column.
-    max_terms : int or None
-        The most kernel terms that the model may have.
-    tol : float
-        The relative duality gap to reach. A fit that misses it raises `ConvergenceWarning`.
-    solver : "auto" or "interior-point"
-        "interior-point" runs a primal-dual method on the whole programme, for small problems.
-    warm_start : bool
-        Start from the last fit, if it had as many rows. This changes only the time taken.
-    max_iter, time_limit, memory_limit
-        Limits on the iterations (−1 for the solver's own), the seconds and the megabytes (4,096).
-    n_jobs : int or None
-        Threads. None is every core, capped by OMP_NUM_THREADS. Results do not depend on it.
-    verbose : int
-        1 prints progress a few times a second, and 2 every line.
-
-    Attributes
-    ----------
-    support_, support_vectors_, dual_coef_, intercept_
-        The rows with α ≠ 0, their features, those α of shape (1, terms), and b of shape (1,).
-    epsilon_, tube_coef_
-        The half-width (its training mean if it varies), and its coefficients, the constant first.
-    tube_support_
-        The rows on or outside the tube, which Smola and his colleagues call support vectors.
-    basis_coef_, C_, gamma_, column_scales_
-        The basis coefficients, the C and gamma that were used, and what the kernel divides X by.
-    objective_, multipliers_, duality_gap_
-        The objective above, a feasible dual point β, and the relative gap between the two.
-    status_, n_iter_, history_
-        How the solve ended, its iterations and its progress.
     """
 
     _name = "NuLPR"
@@ -187,8 +175,12 @@ class NuLPR(TubeMixin, LinearProgramme):
 class LPR(TubeMixin, LinearProgramme):
     """ε-LPR: sparse kernel regression with a tube of fixed half-width `epsilon`.
 
-    It minimises Σ|αⱼ| + C Σ wᵢ max(0, |yᵢ − f(xᵢ)| − ε). The other parameters and the attributes
-    are those of `NuLPR`.
+    It minimises Σ|αⱼ| + C Σ wᵢ max(0, |yᵢ − f(xᵢ)| − ε).
+
+    Parameters
+    ----------
+    epsilon : float
+        The tube's half-width, in the units of y. Errors within it cost nothing.
     """
 
     _name = "LPR"
@@ -223,8 +215,12 @@ class LPR(TubeMixin, LinearProgramme):
 class QuantileLPR(LinearProgramme):
     """Sparse kernel regression of the conditional `quantile` q.
 
-    It minimises Σ|αⱼ| + C Σ wᵢ max(q·rᵢ, (q − 1)·rᵢ), where rᵢ = yᵢ − f(xᵢ). The other parameters
-    and the attributes are those of `NuLPR`.
+    It minimises Σ|αⱼ| + C Σ wᵢ max(q·rᵢ, (q − 1)·rᵢ), where rᵢ = yᵢ − f(xᵢ).
+
+    Parameters
+    ----------
+    quantile : float in (0, 1)
+        The share of the targets that the fit should lie above.
     """
 
     _name = "QuantileLPR"

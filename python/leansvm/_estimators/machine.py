@@ -19,7 +19,36 @@ if TYPE_CHECKING:
 
 
 class KernelMachine(CoreEstimator):
-    """An estimator with a `kernel` parameter, and the fitted attributes of `sklearn.svm`."""
+    """An estimator with a `kernel` parameter, and the fitted attributes of `sklearn.svm`.
+
+    Parameters
+    ----------
+    kernel : "rbf", "power_exponential", "linear", "poly", "sigmoid", "precomputed" or callable
+        With "precomputed", X is the kernel matrix against the training rows. A callable takes two
+        blocks of rows and returns their kernel matrix.
+    gamma : float, "scale", "auto" or "adaptive"
+        The kernel's factor on a distance or an inner product. "scale" is 1 / (features · X.var()), and
+        "auto" 1 / features. "adaptive" divides each column by its spread, and then is "scale".
+    degree : int
+        The polynomial kernel is (gamma·⟨x, z⟩ + coef0)^degree.
+    coef0 : float
+        The constant of the polynomial kernel, and of the sigmoid, tanh(gamma·⟨x, z⟩ + coef0).
+    power : float in (0, 2]
+        The power-exponential kernel is exp(−gamma·‖x − z‖^power).
+    max_iter : int
+        The most iterations of a solve. −1 leaves the solver's own generous limit.
+
+    Attributes
+    ----------
+    support_, support_vectors_, n_support_
+        The support vectors' rows in X, their features, and their number (for each class, if any).
+    dual_coef_, intercept_
+        Their coefficients and the constant, laid out as in `sklearn.svm`. They are read-only.
+    coef_
+        The weight of each feature, for the linear kernel.
+    gamma_, column_scales_
+        The gamma that was used, and what the kernel divides X by.
+    """
 
     #: Whether `dual_coef_` is sparse when X was, as in `sklearn.svm`.
     _sparse_dual: ClassVar[bool] = False

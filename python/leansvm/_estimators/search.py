@@ -47,6 +47,10 @@ class NuLPRCV(TubeMixin, LinearProgramme):
 
     Parameters
     ----------
+    nu : float in (0, 1]
+        At most this fraction of the rows lies outside the tube, and at least this on or outside.
+    tube : "constant", "kernel" or callable
+        The tube's shape. A callable returns non-negative functions of X, one in each column.
     Cs : sequence of float or None
         None is 0.3, 1, 3, 10, 30 and 100, over the mean weight. Each of those paths ends once its
         score falls, or its terms pass both 200 and a quarter of the rows, or 2,000. While the best
@@ -61,18 +65,15 @@ class NuLPRCV(TubeMixin, LinearProgramme):
         As in `GridSearchCV`. None is R², which the default folds take against the variance of all of y.
     time_limit : float or None
         Seconds for the search and the last fit together. A search that is cut short warns, and takes
-        its best so far or else the defaults of `NuLPR`.
-
-    The other parameters are those of `NuLPR`. The other limits apply to each fit.
+        its best so far or else the defaults of `NuLPR`. The other limits apply to each fit.
 
     Attributes
     ----------
-    C_, gamma_, best_params_, best_score_
-        The choice, and its mean score. `NuLPR(**best_params_)` is the chosen model.
+    best_params_, best_score_
+        The choice, and its mean score. `NuLPR(**best_params_)` is the chosen model. The attributes
+        of a fit are those of that model, refitted on all rows.
     cv_results_
         "params", "mean_test_score" and "std_test_score", with NaN for what was not tried.
-
-    The other attributes are those of the `NuLPR` that was refitted on all rows.
     """
 
     _name = "NuLPR"

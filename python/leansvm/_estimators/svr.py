@@ -67,8 +67,8 @@ class SupportVectorRegressor(TubeMixin, RegressorMixin, QuadraticProgramme):
     C : float
         The cost of a unit of error outside the tube. A larger C regularises less. It must be finite.
     tol : float
-        The largest violation of the optimality conditions, relative to the targets' spread, or to
-        less where C or the tube is smaller. A fit that misses it raises `ConvergenceWarning`.
+        The largest violation of the optimality conditions, relative to the targets' spread, or to C
+        if that is smaller. A fit that misses it raises `ConvergenceWarning`.
 
     Attributes
     ----------

@@ -22,10 +22,10 @@ _OPENINGS = {
 
 def _parameter_error() -> type[ValueError]:
     """The class that scikit-learn raises for a bad parameter, which has no public name."""
-    from sklearn.svm import NuSVR
+    from sklearn.dummy import DummyRegressor
 
     try:
-        NuSVR(nu=0).fit([[0.0]], [0.0])
+        DummyRegressor(strategy=None).fit([[0.0]], [0.0])
     except ValueError as error:
         return type(error)
     return ValueError

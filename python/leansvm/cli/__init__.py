@@ -76,7 +76,7 @@ def _add_fit(fit: argparse.ArgumentParser) -> None:
     model.add_argument("--time-limit", type=float, metavar="SECONDS", help="for each fit")
     exact = fit.add_argument_group("exact models, which each of these implies")
     exact.add_argument("--kernel", choices=("rbf", "power_exponential", "linear", "poly", "sigmoid"))
-    exact.add_argument("--C", type=_number_or_word, help="the price of errors")
+    exact.add_argument("--C", type=_number_or_word, help="the cost of errors")
     exact.add_argument("--gamma", type=_number_or_word, help="the kernel's inverse length scale")
 
 
