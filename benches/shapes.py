@@ -105,9 +105,9 @@ def random_case(seed: int) -> Case:
 def timings(model: Any, data: tuple[Any, Array, Array | None], clock: Callable[[], float]) -> list[float]:
     """The best times of a fit, a batch's prediction and one row's."""
 
-    def best(call: Callable[[], Any]) -> float:
+    def best(call: Callable[[], Any], least: int) -> float:
         times: list[float] = []
-        while sum(times) < 0.02:
+        while len(times) < least or sum(times) < 0.02:
             start = clock()
             call()
             times.append(clock() - start)
@@ -115,8 +115,8 @@ def timings(model: Any, data: tuple[Any, Array, Array | None], clock: Callable[[
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        fit = best(lambda: model.fit(*data))
-    return [fit, *(best(partial(model.predict, data[0][:rows])) for rows in (BATCH, 1))]
+        fit = best(lambda: model.fit(*data), 1)
+    return [fit, *(best(partial(model.predict, data[0][:rows]), 2) for rows in (BATCH, 1))]
 
 
 def compare(case: Case, threads: int | None) -> tuple[list[float], list[str]]:

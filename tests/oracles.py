@@ -6,6 +6,7 @@ from itertools import combinations
 import leansvm
 import numpy as np
 from scipy.optimize import linprog
+from scipy.sparse import issparse
 from scipy.spatial.distance import cdist
 
 KERNELS = ["rbf", "power_exponential", "linear", "poly", "sigmoid"]
@@ -122,14 +123,17 @@ def _violation(gradient, value, low, high):
     )
 
 
+def dual_coef(model):
+    return model.dual_coef_.toarray() if issparse(model.dual_coef_) else model.dual_coef_
+
+
 def pair_problems(model, y, weights):
     """For each pair of classes: its rows, their signs, their coefficients and its intercept."""
     places, flip = np.searchsorted(model.classes_, y), -1 if len(model.classes_) == 2 else 1
+    packed = dual_coef(model)
     for (i, j), intercept in zip(combinations(range(len(model.classes_)), 2), model.intercept_, strict=True):
         coefficients = np.zeros(len(y))
-        coefficients[model.support_] = np.where(
-            places[model.support_] == i, model.dual_coef_[j - 1], model.dual_coef_[i]
-        )
+        coefficients[model.support_] = np.where(places[model.support_] == i, packed[j - 1], packed[i])
         rows = np.flatnonzero(np.isin(places, (i, j)) & (weights > 0))
         yield rows, np.where(places[rows] == i, 1.0, -1.0), flip * coefficients[rows], flip * intercept
 
@@ -148,7 +152,7 @@ def kkt_violation(model, K, y=None, weights=None):
             for rows, signs, a, _ in pairs
         )
     a = np.zeros(len(K))
-    a[model.support_] = model.dual_coef_[0]
+    a[model.support_] = dual_coef(model)[0]
     assert not a[weights == 0].any()
     keep = weights > 0
     fit, a, weights = (K @ a)[keep], a[keep], weights[keep]

@@ -4,6 +4,7 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from . import _threads as _threads
 from ._core import NotSeparableError, __version__
 
 if TYPE_CHECKING:

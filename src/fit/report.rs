@@ -71,7 +71,10 @@ impl Warning {
     /// The warning for a solve that ended with this status, if it needs one.
     pub(super) fn of(status: Status, gap: f64, tol: f64) -> Option<Self> {
         let advice = "The usual causes are badly scaled features and a margin that is too hard: scale the features, lower C or raise tol";
-        let missed = format!("at a gap of {gap:.1e}, above tol={tol:e}");
+        let missed = match gap < f64::MAX {
+            true => format!("at a gap of {gap:.1e}, above tol={tol:e}"),
+            false => format!("at a gap of unknown size, where tol={tol:e}"),
+        };
         let message = match status {
             Status::Optimal => return None,
             Status::HullsMeet => {

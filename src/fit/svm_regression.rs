@@ -10,7 +10,7 @@ use crate::kernel::Source;
 use crate::linalg::{dot, gather, nonzero, spread};
 use crate::predictor::{FittedTube, Output};
 use crate::runtime::Status;
-use crate::runtime::error::{Result, require_fraction, require_non_negative};
+use crate::runtime::error::{Result, invalid, require_fraction, require_non_negative};
 use crate::solve::qp::{self, Solution};
 
 /// The rejection threshold is lowered by this fraction, so that rounding rejects no row on it.
@@ -19,6 +19,8 @@ const THRESHOLD_SLACK: f64 = 1e-11;
 const DECISION_ROUNDING: f64 = 1e-14;
 /// The standard deviation of normal targets, in median distances from their median.
 const DEVIATION: f64 = 1.5;
+/// A stalled fit that is off by this many times the largest target is no model at all.
+const SWAMPED: f64 = 1e3;
 /// Large targets tighten the tolerance down to this. libsvm's f32 kernel values allow no more.
 const TIGHTEST_TOL: f64 = 1e-8;
 
@@ -114,6 +116,13 @@ impl Targets {
         let mut solution = qp::solve(&training.runtime, problem, &qp::Settings { tol, ..*settings })?;
         if solution.gap <= settings.tol {
             solution.status = Status::Optimal;
+        }
+        let farthest = self.centred.iter().fold(0.0, |farthest: f64, y| farthest.max(y.abs()));
+        if solution.status == Status::Stalled && solution.gap * self.unit > SWAMPED * farthest {
+            return Err(invalid(
+                "kernel",
+                "has a magnitude whose rounding errors swamp the targets: scale the features, or lower gamma, degree or C",
+            ));
         }
         Ok(solution)
     }

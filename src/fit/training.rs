@@ -154,7 +154,7 @@ impl<'a> Training<'a> {
     pub(super) fn symmetric_source(&self, points: usize) -> Result<Source<'a>> {
         match self.asymmetry.or(self.try_callable()?) {
             Some(asymmetry) => Err(asymmetry.into()),
-            None => self.source.transposed().stored_if_quicker(&self.runtime, self.x.rows(), points),
+            None => self.source.transposed().whole_if_quicker(&self.runtime, self.x.rows(), points),
         }
     }
 
@@ -236,5 +236,6 @@ pub(super) fn qp_settings(
         shrinking,
         cache_bytes: (cache_size * 1024.0 * 1024.0) as usize,
         most_points: usize::MAX,
+        uses_grace: false,
     })
 }

@@ -84,16 +84,17 @@ pub(crate) fn try_callable(callable: &Callable, order: usize) -> Result<Option<A
         Err(Error::Invalid { .. }) => Ok(false),
         Err(error) => Err(error),
     };
-    for part in [0..half, half..sample.len()].into_iter().filter(|part| !part.is_empty()) {
-        let (index, [rows, columns]) =
-            (&sample[part.clone()], [0, 1].map(|axis| whole.slice_axis(Axis(axis), part.clone().into())));
-        if !agrees(callable.block(index, &sample), rows)? || !agrees(callable.block(&sample, index), columns)?
-        {
-            let problem = "gives a pair of rows a value that depends on the other rows in the call. It is \
+    // Half of the rows against all, and all against the other half.
+    let (first, second) = (0..half, sample.len() - half..sample.len());
+    let (rows, columns) =
+        (whole.slice_axis(Axis(0), first.clone().into()), whole.slice_axis(Axis(1), second.clone().into()));
+    if !agrees(callable.block(&sample[first], &sample), rows)?
+        || !agrees(callable.block(&sample, &sample[second]), columns)?
+    {
+        let problem = "gives a pair of rows a value that depends on the other rows in the call. It is \
                 called on blocks, so take any scaling or other statistic from the training set beforehand, \
                 or pass the whole matrix with kernel=\"precomputed\"";
-            return Err(invalid("kernel", problem));
-        }
+        return Err(invalid("kernel", problem));
     }
     let found = (0..sample.len()).find_map(|i| compare_row(i, sample.len(), |i, j| whole[(i, j)]));
     Ok(found.map(|found| Asymmetry { place: (sample[found.place.0], sample[found.place.1]), ..found }))

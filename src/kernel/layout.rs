@@ -96,6 +96,17 @@ impl Layout {
         Ok(layout)
     }
 
+    /// The layout whose entries are what some dense features add to the distance or the dot product.
+    pub(super) fn partial_sums(&self, features: std::ops::Range<usize>) -> Self {
+        let function = match self.function {
+            distance if distance.is_distance() => Function::SquaredDistance,
+            Function::CentredLinear => Function::CentredLinear,
+            _ => Function::Linear,
+        };
+        let (origin, dense_work) = (self.origin[features.clone()].to_vec(), features.len() as f64);
+        Self { function, origin, dense_work, places: None, skips_zeros: false, norms: Vec::new(), ..*self }
+    }
+
     /// Splits sparse features into the two parts. Returns the size of the dense one.
     fn assign_places(&mut self, centres: Input) -> usize {
         let Input::Sparse(x) = centres else { return centres.columns() };

@@ -16,6 +16,7 @@ mod store;
 #[cfg(test)]
 mod tests;
 mod tiles;
+mod whole;
 
 pub(crate) use checks::{Asymmetry, inspect_matrix, try_callable};
 pub(crate) use function::Function;

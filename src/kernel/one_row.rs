@@ -1,15 +1,20 @@
-//! Products for a single row, which would fill one lane of each vector. Here the centres fill them.
+//! Kernel values and products for a single row, which would fill one lane of each vector. Here the centres fill them.
 //!
 //! Every sum has the terms, the order and the roundings that it has in a tile, so a row's value does
 //! not depend on its batch.
 
+use std::borrow::Cow;
+
 use fearless_simd::{Level, dispatch, prelude::*};
 
-use super::dense::{GROUP, STRIP};
+use super::dense::GROUP;
+use super::packed::line;
 use super::tiles::HEIGHT;
-use super::{Centres, Layout, PackedRows};
+use super::{Centres, Layout, PackedRows, Source};
 use crate::linalg::{Real, aligned};
 
+/// So few rows are quicker one at a time.
+const FEW_ROWS: usize = 3;
 /// Independent sums in flight, which hide the latency of each addition.
 const CHAINS: usize = 4;
 /// Centres whose values are computed together.
@@ -22,18 +27,28 @@ fn multiply_add<S: Simd, T: Real>(a: T, b: T, c: T) -> T {
     if fused { a.fused(b, c) } else { a * b + c }
 }
 
-/// sums[q][r] += Σ K[r, c]·weights[q][c], for one row at a time.
-pub(super) fn products<T: Real>(
+impl Source<'_> {
+    /// The layout, if so many rows are quicker one at a time.
+    pub(super) fn goes_row_by_row(&self, rows: usize) -> Option<&Layout> {
+        self.layout().filter(|layout| rows <= FEW_ROWS && !layout.has_sparse_part())
+    }
+}
+
+/// Calls `visit(r, top, values)` with row r's kernel values for the centres from `top`, until it has had all.
+pub(super) fn walk<T: Real>(
     level: Level,
     layout: &Layout,
-    (rows, centres): (&PackedRows<T>, &Centres<T>),
-    weights: &[&[f64]],
-    mut sums: Vec<&mut [f64]>,
+    rows: &PackedRows<T>,
+    centres: &Centres<T>,
+    mut visit: impl FnMut(usize, usize, &[T]),
 ) {
     let (count, depth) = (centres.index.len(), layout.depth());
-    let mut values = aligned::<T>(BATCH.min(count.next_multiple_of(GROUP).next_multiple_of(STRIP)));
+    let mut values = aligned::<T>(BATCH.min(count.next_multiple_of(GROUP).next_multiple_of(line::<T>())));
     for r in 0..rows.index.len() {
-        let row: Vec<T> = rows.packed[r..].iter().step_by(rows.strip).copied().collect();
+        let row: Cow<[T]> = match rows.strip {
+            1 => Cow::Borrowed(&rows.packed),
+            strip => rows.packed[r..].iter().step_by(strip).copied().collect(),
+        };
         for top in (0..count).step_by(BATCH) {
             let size = BATCH.min(count - top);
             let out = &mut values[..size.next_multiple_of(GROUP)];
@@ -47,10 +62,23 @@ pub(super) fn products<T: Real>(
                 }
                 None => dispatch!(level, simd => fill::<_, T, false>(simd, &row, groups, out)),
             }
-            layout.function.apply(level, &mut values[..size.next_multiple_of(super::packed::line::<T>())]);
-            dispatch!(level, simd => add_weighted(simd, &values[..size], (weights, top), &mut sums, r));
+            layout.function.apply(level, &mut values[..size.next_multiple_of(line::<T>())]);
+            visit(r, top, &values[..size]);
         }
     }
+}
+
+/// sums[q][r] += Σ K[r, c]·weights[q][c]
+pub(super) fn products<T: Real>(
+    level: Level,
+    layout: &Layout,
+    (rows, centres): (&PackedRows<T>, &Centres<T>),
+    weights: &[&[f64]],
+    mut sums: Vec<&mut [f64]>,
+) {
+    walk(level, layout, rows, centres, |r, top, values| {
+        dispatch!(level, simd => add_weighted(simd, values, (weights, top), &mut sums, r));
+    });
 }
 
 #[inline(always)]

@@ -13,7 +13,7 @@ use crate::runtime::error::Result;
 const LEAST_PANEL: usize = 1024;
 const MOST_PANELS: usize = 16;
 /// Rows in a tile of a stored matrix, and of a callable, which has a cost for each call.
-const STORED_PANEL: usize = 256;
+const STORED_PANEL: usize = 1024;
 const CALLABLE_PANEL: usize = 2048;
 /// Values that a task packs.
 const TASK_VALUES: usize = 32_768;
@@ -50,7 +50,8 @@ impl Source<'_> {
 
     /// Prepares the rows `index`.
     pub(crate) fn rows<T: Real>(&self, runtime: &Runtime, index: &[usize]) -> Result<PackedRows<T>> {
-        let strip = STRIP.min(index.len().max(1).next_multiple_of(line::<T>()));
+        let lanes = if self.goes_row_by_row(index.len()).is_some() { 1 } else { line::<T>() };
+        let strip = STRIP.min(index.len().max(1).next_multiple_of(lanes));
         let mut prepared = PackedRows {
             index: index.to_vec(),
             panel: STRIP,

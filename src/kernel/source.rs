@@ -102,10 +102,6 @@ impl<'a> Source<'a> {
         source
     }
 
-    pub(crate) fn with_targets(&self, others: Input<'a>) -> Self {
-        self.with_rows(others)
-    }
-
     /// The same centres against other rows of features.
     pub(crate) fn with_rows(&self, others: Input<'a>) -> Self {
         let mut source = self.clone();

@@ -128,6 +128,33 @@ fn a_rectangular_source_transposes() {
 }
 
 #[test]
+fn a_row_alone_has_its_value_in_a_batch() {
+    let runtime = &Runtime::start(&Context::default()).unwrap();
+    for (features, density) in [(5, 1.0), (37, 1.0), (90, 0.05)] {
+        let (x, _) = sample(500, features, density);
+        let (all, weights): (Vec<usize>, Vec<f64>) = (0..500).map(|c| (c, scramble(c) - 0.5)).unzip();
+        for (function, level) in FUNCTIONS.iter().flat_map(|&f| levels().into_iter().map(move |l| (f, l))) {
+            let source =
+                Source { level, ..Source::between(runtime, function, (&x).into(), (&x).into()).unwrap() };
+            let batch = source.product::<f64>(runtime, &all[..9], &all, &weights).unwrap();
+            assert_eq!(
+                source.product::<f64>(runtime, &[7, 2], &all, &weights).unwrap(),
+                [batch[7], batch[2]]
+            );
+        }
+    }
+}
+
+#[test]
+fn a_callable_is_not_rows_of_features() {
+    let callable =
+        crate::Callable::new((2, 2), |rows, columns| Ok(Array2::ones((rows.len(), columns.len()))));
+    let found =
+        crate::HullDistance::default().between(&callable, &Array2::<f64>::eye(2), &Context::default());
+    assert!(found.unwrap_err().to_string().starts_with("A must be rows of features"));
+}
+
+#[test]
 fn far_apart_clusters_do_not_cancel() {
     let (mut x, _) = sample(90, 40, 0.05);
     x.column_mut(0).iter_mut().step_by(2).for_each(|value| *value += 1.7e9);

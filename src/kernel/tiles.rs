@@ -20,8 +20,10 @@ const CENTRE_BATCH: usize = 512 * GROUP;
 
 /// Centres in a tile: few enough that it stays in cache.
 pub(super) const HEIGHT: usize = 8 * GROUP;
-/// So few rows are quicker one at a time.
-const FEW_ROWS: usize = 2;
+/// Entries in a call of a callable, which has a cost for each call.
+const CALL_ENTRIES: usize = 1 << 20;
+/// A callable's diagonal comes from squares of this side.
+const DIAGONAL_CALL: usize = 128;
 /// Weights in this range can be f32 as they are.
 const SINGLE_WEIGHTS: std::ops::Range<f64> = 1e-6..1e6;
 
@@ -51,8 +53,14 @@ impl Source<'_> {
         runtime: &Runtime,
         rows: &PackedRows<T>,
         centres: &Centres<T>,
-        out: Vec<&mut [Out]>,
+        mut out: Vec<&mut [Out]>,
     ) -> Result<()> {
+        if let Some(layout) = self.goes_row_by_row(rows.index.len()) {
+            one_row::walk(self.level, layout, rows, centres, |r, top, values| {
+                out[top..].iter_mut().zip(values).for_each(|(out, value)| out[r] = Out::of(value.wide()));
+            });
+            return Ok(());
+        }
         self.walk(runtime, rows, centres, out, |tile, out| {
             for (row, values) in out[tile.centres].iter_mut().zip(tile.values.chunks_exact(tile.stride)) {
                 let row = row[tile.rows.clone()].iter_mut();
@@ -97,9 +105,7 @@ impl Source<'_> {
             }
             return Ok(());
         }
-        if let Some(layout) = self.layout().filter(|layout| !layout.has_sparse_part())
-            && rows.index.len() <= FEW_ROWS
-        {
+        if let Some(layout) = self.goes_row_by_row(rows.index.len()) {
             one_row::products(self.level, layout, (rows, centres), weights, sums);
             return Ok(());
         }
@@ -152,25 +158,48 @@ impl Source<'_> {
         Ok(sums)
     }
 
+    /// K[index, index], by centres.
+    pub(crate) fn square_block(&self, runtime: &Runtime, index: &[usize]) -> Result<Vec<f64>> {
+        let mut block = vec![0.0; index.len() * index.len()];
+        if let Origin::Matrix { entries, transposed, .. } = &self.origin {
+            entries.fill(*transposed, index, index, &mut block, index.len())?;
+        } else {
+            let out = block.chunks_exact_mut(index.len()).collect();
+            self.block::<f64>(runtime, &self.rows(runtime, index)?, &self.centres(runtime, index)?, out)?;
+        }
+        Ok(block)
+    }
+
     /// K[i, i] for each i of `index`.
     pub(crate) fn diagonal(&self, runtime: &Runtime, index: &[usize]) -> Result<Vec<f64>> {
-        if let Some(layout) = self.layout() {
-            return Ok(layout.diagonal(index));
-        }
-        let mut diagonal = Vec::with_capacity(index.len());
-        for index in index.chunks(if self.is_callable() { 128 } else { 8 }) {
-            let block = self.matrix(runtime, &self.rows(runtime, index)?, index, 0)?;
-            diagonal.extend(block.diagonal().column_vector().iter());
+        let mut diagonal = vec![0.0; index.len()];
+        match &self.origin {
+            Origin::Features { layout, .. } => diagonal = layout.diagonal(index),
+            Origin::Matrix { .. } if self.is_callable() => {
+                for (index, out) in index.chunks(DIAGONAL_CALL).zip(diagonal.chunks_mut(DIAGONAL_CALL)) {
+                    runtime.check()?;
+                    let block = self.square_block(runtime, index)?;
+                    out.iter_mut()
+                        .zip(block.into_iter().step_by(index.len() + 1))
+                        .for_each(|(out, entry)| *out = entry);
+                }
+            }
+            Origin::Matrix { entries, .. } => {
+                for (index, out) in index.chunks(1).zip(diagonal.chunks_mut(1)) {
+                    entries.fill(true, index, index, out, 1)?;
+                }
+            }
         }
         Ok(diagonal)
     }
 
     /// Centres in a tile: fewer if it is wide, and many for a callable.
-    fn tile_height(&self) -> usize {
+    fn tile_height(&self, rows: usize) -> usize {
         match self.layout() {
             Some(layout) if layout.has_sparse_part() => HEIGHT / 2,
-            _ if self.is_callable() => 16 * HEIGHT,
-            _ => HEIGHT,
+            Some(_) => HEIGHT,
+            None if self.is_callable() => (CALL_ENTRIES / rows.max(1)).next_multiple_of(GROUP),
+            None => HEIGHT / 4,
         }
     }
 
@@ -234,7 +263,8 @@ impl Source<'_> {
         // A callable may not be safe to call from several threads.
         let nanoseconds =
             if self.is_callable() { 0.0 } else { (across * down) as f64 * self.nanoseconds::<T>() };
-        let (height, line) = (self.tile_height().min(down.max(1).next_multiple_of(GROUP)), line::<T>());
+        let (height, line) =
+            (self.tile_height(across.min(panel)).min(down.max(1).next_multiple_of(GROUP)), line::<T>());
         runtime.each(tasks, nanoseconds, |(first, mut out)| {
             let end = across.min(first + span);
             let mut buffer = aligned::<T>(height * panel.min(across.next_multiple_of(line)));

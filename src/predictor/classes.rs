@@ -6,7 +6,6 @@ use ndarray::{Array2, ArrayView2, Axis};
 use serde::{Deserialize, Serialize};
 
 use super::Output;
-use super::expansion::pairs;
 use super::log_odds::LogOdds;
 use crate::data::Label;
 
@@ -28,17 +27,25 @@ impl Votes {
     /// Each class's votes, and less than ±⅓ for the sum of its decision values, which breaks ties.
     fn scores(&self, decisions: ArrayView2<f64>) -> Array2<f64> {
         let classes = self.classes.len();
-        let shape = (classes, decisions.ncols());
-        let (mut votes, mut sums) = (Array2::<f64>::zeros(shape), Array2::<f64>::zeros(shape));
+        let (rows, decisions) = (decisions.ncols(), decisions.as_standard_layout());
+        let decisions = decisions.as_slice().expect("in standard layout");
         let sign = if classes == 2 { -1.0 } else { 1.0 };
-        for ((i, j), values) in pairs(classes).zip(decisions.rows()) {
-            votes.row_mut(i).zip_mut_with(&values, |votes, value| *votes += f64::from(sign * value >= 0.0));
-            votes.row_mut(j).zip_mut_with(&values, |votes, value| *votes += f64::from(sign * value < 0.0));
-            sums.row_mut(i).scaled_add(sign, &values);
-            sums.row_mut(j).scaled_add(-sign, &values);
+        // (votes, sum) for each class and row. There can be a million pairs, and a single row.
+        let mut tallies = vec![(0.0, 0.0); classes * rows];
+        let mut by_pair = decisions.chunks_exact(rows.max(1));
+        for class in 0..classes {
+            let (own, later) = tallies[class * rows..].split_at_mut(rows);
+            for (other, values) in later.chunks_exact_mut(rows.max(1)).zip(&mut by_pair) {
+                for ((own, other), value) in own.iter_mut().zip(other).zip(values) {
+                    let (won, value) = (f64::from(sign * value >= 0.0), sign * value);
+                    (*own, *other) = ((own.0 + won, own.1 + value), (other.0 + (1.0 - won), other.1 - value));
+                }
+            }
         }
-        votes.zip_mut_with(&sums, |votes, sum| *votes += sum / (3.0 * (sum.abs() + 1.0)));
-        votes
+        Array2::from_shape_fn((classes, rows), |(class, row)| {
+            let (votes, sum): (f64, f64) = tallies[class * rows + row];
+            votes + sum / (3.0 * (sum.abs() + 1.0))
+        })
     }
 }
 

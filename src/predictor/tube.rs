@@ -116,7 +116,7 @@ fn squared_distances(runtime: &Runtime, centres: &Points, x: Input, rows: &[usiz
     let out = distances.rows_mut().into_iter().filter_map(|row| row.into_slice()).collect();
     source.block::<f64>(
         runtime,
-        &source.targets(runtime, rows)?,
+        &source.rows(runtime, rows)?,
         &source.centres(runtime, &(0..count).collect::<Vec<_>>())?,
         out,
     )?;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::Progress;
 use super::error::{Error, Result, require};
-use super::memory::system_has;
+use super::memory::{allocator_has, container_has, container_limit};
 use super::workers::Workers;
 
 /// How often `cancel` is asked. From Python each call takes the interpreter lock.
@@ -20,9 +20,10 @@ type Listener = Arc<dyn Fn(&Progress) + Send + Sync>;
 /// Resources and hooks for a fit or a prediction. The thread count never changes a result.
 #[derive(Clone)]
 pub struct Context {
-    /// Threads to use. `None` is every available core, capped by `OMP_NUM_THREADS`.
+    /// Threads to use. `None` is [`default_threads`](crate::default_threads).
     pub threads: Option<usize>,
-    /// The most bytes that one stage of the work may hold, beside the input. 4 GiB by default.
+    /// The most bytes that one stage of the work may hold, beside the input. 4 GiB by default,
+    /// and never more than half of a container's memory.
     pub memory_limit: usize,
     /// A fit that runs longer stops with [`Status::TimeLimit`](crate::Status::TimeLimit).
     pub time_limit: Option<Duration>,
@@ -141,7 +142,7 @@ impl Runtime {
     }
 
     pub(crate) fn memory_limit(&self) -> usize {
-        self.context.memory_limit
+        self.context.memory_limit.min(container_limit().unwrap_or(usize::MAX))
     }
 
     /// Whether `rows × columns` values of `T` fit the limit. Optional work is decided by this, and
@@ -154,8 +155,10 @@ impl Runtime {
     pub(crate) fn reserve<T>(&self, what: &'static str, rows: usize, columns: usize) -> Result<()> {
         let bytes = rows.saturating_mul(columns).saturating_mul(size_of::<T>());
         let reason = if !self.fits::<T>(rows, columns) {
-            format!("more than memory_limit ({} MB)", self.memory_limit() >> 20)
-        } else if bytes > SMALL_REQUEST && !system_has(bytes) {
+            let own = self.memory_limit() == self.context.memory_limit;
+            let bound = if own { "memory_limit" } else { "half of the container's memory" };
+            format!("more than {bound} ({} MB)", self.memory_limit() >> 20)
+        } else if bytes > SMALL_REQUEST && !(allocator_has(bytes) && container_has(bytes)) {
             "more than the system will give".into()
         } else {
             return Ok(());

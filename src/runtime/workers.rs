@@ -12,7 +12,7 @@ use std::{mem, process, thread};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::error::{Error, Result};
-use super::memory::system_has;
+use super::memory::allocator_has;
 
 /// Waking a helper takes tens of microseconds, so each one must have this much to do.
 const NANOSECONDS_PER_THREAD: f64 = 60_000.0;
@@ -24,12 +24,14 @@ const THREAD_BYTES: usize = 128 << 20;
 /// Pools that no call is using, with the process that owns their threads.
 static IDLE: Mutex<Vec<(u32, ThreadPool)>> = Mutex::new(Vec::new());
 
-/// Every available core, capped by `OMP_NUM_THREADS`, which joblib and Dask set in their workers.
+/// Every core that the process may use, capped by the first number in `OMP_NUM_THREADS`, which joblib
+/// and Dask set in their workers.
 pub fn default_threads() -> usize {
     static CORES: OnceLock<usize> = OnceLock::new();
     let cores = *CORES.get_or_init(|| thread::available_parallelism().map_or(1, usize::from));
-    let cap = std::env::var("OMP_NUM_THREADS").ok().and_then(|text| text.trim().parse().ok());
-    cap.map_or(cores, |cap: usize| cap.clamp(1, cores))
+    let cap =
+        std::env::var("OMP_NUM_THREADS").ok().and_then(|list| list.split(',').next()?.trim().parse().ok());
+    cap.unwrap_or(cores).clamp(1, cores)
 }
 
 /// The threads of one call.
@@ -57,7 +59,7 @@ impl Workers {
         };
         let build = || {
             let builder = ThreadPoolBuilder::new().num_threads(count);
-            system_has(count.min(8) * THREAD_BYTES).then(|| builder.build().ok())?
+            allocator_has(count.min(8) * THREAD_BYTES).then(|| builder.build().ok())?
         };
         self.helpers.get_or_init(|| borrow().or_else(build)).as_ref()
     }

@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._threads import Controller, thread_count
+
 if TYPE_CHECKING:
     from .._core import _Matrix, _Resources
 
@@ -69,7 +71,8 @@ def resources(
     for name, limit in (("memory_limit", memory_limit), ("time_limit", time_limit)):
         if limit is not None and not isinstance(limit, Real):
             raise ValueError(f"{name} must be None or a number, got {limit!r}")
-    return n_jobs, memory_limit, time_limit, progress, _CANCEL.get()  # type: ignore[return-value]
+    threads = n_jobs if Controller.limit is None else thread_count(n_jobs)
+    return threads, memory_limit, time_limit, progress, _CANCEL.get()  # type: ignore[return-value]
 
 
 def is_ready(X: Any) -> bool:

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ndarray::{Array2, ArrayView2, aview1};
 
-use super::{Expansion, decision_of};
+use super::{Expansion, by_pair, decision_of};
 use crate::data::{Csr, Input, Points};
 use crate::kernel::{Centres, Function, Layout, Source};
 use crate::linalg::axpy;
@@ -23,8 +23,15 @@ pub(crate) struct Prepared {
     /// The support vectors over the scales, if there are scales.
     scaled: Option<Points>,
     layout: Option<Arc<Layout>>,
-    groups: Vec<Centres<f64>>,
+    packed: Packed,
     intercepts: Vec<f64>,
+}
+
+enum Packed {
+    /// The centres of each group, for a product with each.
+    ByGroup(Vec<Centres<f64>>),
+    /// All centres, with each decision function's coefficients.
+    ByPair(Box<Centres<f64>>, Csr),
 }
 
 /// The kernel matrix between `x` and the centres, which `x` itself is if there are none.
@@ -41,9 +48,15 @@ impl Expansion {
         &self,
         runtime: &Runtime,
         source: &Source,
-        groups: &[Centres<f64>],
+        packed: &Packed,
         index: &[usize],
     ) -> Result<Array2<f64>> {
+        let groups = match packed {
+            Packed::ByGroup(groups) => groups,
+            Packed::ByPair(centres, coefficients) => {
+                return by_pair::sums(runtime, source, centres, coefficients, index);
+            }
+        };
         let mut sums = Array2::zeros((self.intercepts.len(), index.len()));
         let mut outputs: Vec<Option<&mut [f64]>> =
             sums.rows_mut().into_iter().map(|row| row.into_slice()).collect();
@@ -61,8 +74,19 @@ impl Expansion {
         Ok(sums)
     }
 
-    fn centres(&self, runtime: &Runtime, source: &Source, index: &[usize]) -> Result<Vec<Centres<f64>>> {
-        self.groups().into_iter().map(|span| source.centres(runtime, &index[span])).collect()
+    fn pack(&self, runtime: &Runtime, source: &Source, index: &[usize]) -> Result<Packed> {
+        let groups = self.groups();
+        if groups.len() > 1 && (source.is_callable() || index.len() < by_pair::FEW_TERMS * groups.len()) {
+            return Ok(Packed::ByPair(
+                source.centres(runtime, index)?.into(),
+                self.coefficients_by_decision(),
+            ));
+        }
+        groups
+            .into_iter()
+            .map(|span| source.centres(runtime, &index[span]))
+            .collect::<Result<_>>()
+            .map(Packed::ByGroup)
     }
 
     /// The sums at x = 0, which are all that a centred linear kernel changes.
@@ -72,8 +96,8 @@ impl Expansion {
         }
         let mut origin = Csr::empty(self.features);
         origin.push([]);
-        let source = source.with_targets((&origin).into());
-        Ok(self.sums(runtime, &source, &self.centres(runtime, &source, index)?, &[0])?.into_iter().collect())
+        let source = source.with_rows((&origin).into());
+        Ok(self.sums(runtime, &source, &self.pack(runtime, &source, index)?, &[0])?.into_iter().collect())
     }
 
     /// Turns intercepts that suit the training `source` into those of the plain kernel.
@@ -95,8 +119,8 @@ impl Expansion {
         let index = if layout.is_some() { (0..self.support.len()).collect() } else { self.support.clone() };
         let mut intercepts = self.intercepts.clone();
         axpy(&mut intercepts, -1.0, &self.sums_at_origin(runtime, &source, &index)?);
-        let groups = self.centres(runtime, &source, &index)?;
-        Ok(self.prepared.get_or_init(|| Prepared { scaled, layout, groups, intercepts }))
+        let packed = self.pack(runtime, &source, &index)?;
+        Ok(self.prepared.get_or_init(|| Prepared { scaled, layout, packed, intercepts }))
     }
 
     pub(in crate::predictor) fn evaluator<'a>(
@@ -110,7 +134,8 @@ impl Expansion {
         let mut trend = vec![0.0; if self.basis == Basis::None { 0 } else { x.rows() }];
         self.basis.add(x, basis, &self.basis_coef, &mut trend)?;
         let callable = source.is_callable();
-        let nanoseconds = (self.support.len() + TERMS_PER_ROW) as f64 * source.nanoseconds::<f64>();
+        let nanoseconds = (self.support.len() + TERMS_PER_ROW) as f64 * source.nanoseconds::<f64>()
+            + self.intercepts.len() as f64;
         let mut evaluator = Evaluator::new(if callable { 0.0 } else { nanoseconds }, move |rows| {
             x.validate_rows("X", rows.clone())?;
             let index: Vec<usize> = rows.clone().collect();
@@ -118,14 +143,14 @@ impl Expansion {
                 Some(scales) => {
                     let (scaled, all) =
                         (x.select(runtime, &index)?.over(scales), Vec::from_iter(0..index.len()));
-                    self.sums(runtime, &source.with_targets((&scaled).into()), &prepared.groups, &all)?
+                    self.sums(runtime, &source.with_rows((&scaled).into()), &prepared.packed, &all)?
                 }
-                None => self.sums(runtime, &source, &prepared.groups, &index)?,
+                None => self.sums(runtime, &source, &prepared.packed, &index)?,
             };
-            sums.rows_mut()
-                .into_iter()
+            let by_decision = sums.as_slice_mut().expect("made in row order").chunks_exact_mut(index.len());
+            by_decision
                 .zip(&prepared.intercepts)
-                .for_each(|(mut sums, &intercept)| sums += intercept);
+                .for_each(|(sums, intercept)| sums.iter_mut().for_each(|sum| *sum += intercept));
             if !trend.is_empty() {
                 sums += &aview1(&trend[rows]);
             }
@@ -133,6 +158,9 @@ impl Expansion {
         });
         if callable || matches!(self.vectors, Some(Points::Sparse(_))) {
             evaluator.batch = LARGE_BATCH;
+        }
+        if let Packed::ByPair(..) = prepared.packed {
+            evaluator.batch = evaluator.batch.min(1 + by_pair::MOST_VALUES / self.support.len().max(1));
         }
         Ok(evaluator)
     }

@@ -4,6 +4,7 @@
 //! (i, j), i < j, class i's coefficients are in row j − 1 and class j's in row i, and a positive
 //! value votes for i. With two classes, a positive value stands for the second.
 
+mod by_pair;
 mod evaluate;
 
 use std::fmt;

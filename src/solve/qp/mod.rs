@@ -10,7 +10,8 @@
 //!
 //! A large problem starts from the solution of a `subsample`. `decomposition` then takes `pairwise`
 //! steps on working sets, or `newton` steps where those are slow, and `verify` checks the result in
-//! f64. `kallman` is another iteration, for the nearest points only.
+//! f64. `small` is a short cut for a few points, and `kallman`
+//! is another iteration, for the nearest points only.
 
 mod decomposition;
 mod extremes;
@@ -19,6 +20,7 @@ mod newton;
 mod pairwise;
 mod problem;
 mod scan;
+mod small;
 mod state;
 mod subsample;
 mod verify;
@@ -32,6 +34,8 @@ pub(crate) use self::subsample::stages;
 use crate::runtime::error::Result;
 use crate::runtime::{Runtime, Status};
 
+/// A solve aims this far inside the tolerance, so that f64 usually confirms it at once.
+const AIM: f64 = 0.9;
 /// After the time limit, a solve has this long to find out how far it is from the optimum.
 const GRACE: Duration = Duration::from_millis(400);
 /// An unfinished solve with a larger violation, in units, predicts worse than its subsample.
@@ -39,10 +43,13 @@ const USABLE_VIOLATION: f64 = 0.25;
 
 pub(crate) fn solve(runtime: &Runtime, problem: &Problem, settings: &Settings) -> Result<Solution> {
     runtime.reserve::<f64>("the solver's vectors", problem.variables.len(), 32)?;
+    if let Some(solution) = small::solve(runtime, problem, settings)? {
+        return Ok(solution);
+    }
     let Some(subsample) = Subsample::of(problem) else {
         return decomposition::solve(runtime, problem, settings, Start::cold(problem));
     };
-    let rough = solve(runtime, &subsample.problem, &subsample::settings(settings))?;
+    let rough = solve(runtime, &subsample.problem, &subsample.settings(settings))?;
     let wanted = problem.points.len() <= settings.most_points && !runtime.out_of_time();
     let start = |runtime: &Runtime| subsample.start(runtime, problem, &rough);
     let Some(start) = wanted.then(|| runtime.in_time(Duration::ZERO, start)).transpose()?.flatten() else {

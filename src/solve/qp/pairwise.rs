@@ -11,11 +11,13 @@ use super::problem::{NEGATIVE_CURVATURE, indefinite};
 use super::scan::Scan;
 use super::state::State;
 use crate::kernel::Store;
-use crate::linalg::{Real, Smallest, aligned, level};
+use crate::linalg::{Aligned, Real, aligned, level, smallest};
 use crate::runtime::error::Result;
 
 /// A pair's curvature counts as at least this many roundings of its diagonal entries.
 const LEAST_CURVATURE: f64 = 4.0;
+/// Columns that are computed together: from cheap entries, from dear ones and from a callable.
+const BATCHES: [usize; 3] = [12, 24, 192];
 /// An entry can be off by this many roundings before its kernel is called indefinite.
 const ENTRY_ROUNDINGS: f64 = 1e4;
 /// The least divisor, which leaves room for its quotient in f64.
@@ -30,6 +32,8 @@ pub(super) struct Subproblem<'b, 's, T> {
     /// Gradients are divided by this, which keeps their squares within f32's range.
     scale: f64,
     scan: Scan<T>,
+    /// Infinite for each point whose column is stored, and else 0. Empty until a column is missing.
+    stored: Aligned<T>,
 }
 
 impl<'b, 's, T: Real> Subproblem<'b, 's, T> {
@@ -51,8 +55,15 @@ impl<'b, 's, T: Real> Subproblem<'b, 's, T> {
             falling: vec![filled(f64::NEG_INFINITY); state.groups],
         };
         let (middles, scale) = ([extremes.middle(0), extremes.middle(1)], extremes.violation().max(TINY));
-        let mut subproblem =
-            Self { points, centres: state.source_index(points), store, middles, scale, scan };
+        let mut subproblem = Self {
+            points,
+            centres: state.source_index(points),
+            store,
+            middles,
+            scale,
+            scan,
+            stored: aligned(0),
+        };
         for (place, &point) in points.iter().enumerate() {
             subproblem.scan.diagonal[place] = T::of(state.diagonal[point]);
             subproblem.update_gradients(state, place);
@@ -128,36 +139,33 @@ impl<'b, 's, T: Real> Subproblem<'b, 's, T> {
     /// costs little more than one, because it shares the pass over the working set's features.
     #[inline(never)]
     fn fetch(&mut self, state: &State, place: usize) -> Result<()> {
-        let cost = state.problem.source.nanoseconds::<T>();
-        let half = if state.problem.source.is_callable() {
-            96
-        } else if cost > 1.0 {
-            12
-        } else {
-            6
-        };
-        let (Scan { drift, rising, falling, .. }, mut batch) = (&self.scan, vec![self.centres[place]]);
-        for (sides, sign) in [(rising, 1.0), (falling, -1.0)] {
-            let wanted = half / sides.len();
-            for side in sides {
-                let mut best = Smallest::new(wanted, f64::INFINITY);
-                for ((gradient, drift), &centre) in side.iter().zip(drift.iter()).zip(&self.centres) {
-                    let key = sign * (*gradient + *drift).wide();
-                    if best.admits(key) && self.store.column(centre).is_none() && !batch.contains(&centre) {
-                        best.push(key, centre);
-                    }
-                }
-                batch.extend(best.finish());
+        if self.stored.is_empty() {
+            self.stored = aligned(self.store.padded());
+            let marks = self.stored.iter_mut().zip(&self.centres);
+            marks
+                .filter(|(_, centre)| self.store.column(**centre).is_some())
+                .for_each(|(mark, _)| *mark = T::of(f64::INFINITY));
+        }
+        let source = state.problem.source;
+        let size = BATCHES[usize::from(source.nanoseconds::<T>() > 1.0) + usize::from(source.is_callable())];
+        let (mut places, wanted) = (vec![place], size / (2 * state.groups));
+        self.stored[place] = T::of(f64::INFINITY);
+        for (group, rising) in (0..state.groups).flat_map(|group| [(group, true), (group, false)]) {
+            let candidates =
+                dispatch!(level(), simd => self.scan.candidates(simd, group, rising, &self.stored, wanted));
+            for place in smallest(candidates, wanted.min(size - places.len())) {
+                self.stored[place] = T::of(f64::INFINITY);
+                places.push(place);
             }
         }
-        batch.truncate(2 * half);
+        let batch = crate::linalg::gather(&self.centres, &places);
         self.store.fetch(state.runtime, &batch)
     }
 }
 
 /// The objective's curvature along a step between points i and j, whose kernel value is `entry`.
 #[inline(always)]
-fn curvature<T: Real>(state: &State, i: usize, j: usize, entry: f64) -> Result<f64> {
+pub(super) fn curvature<T: Real>(state: &State, i: usize, j: usize, entry: f64) -> Result<f64> {
     let size = state.diagonal[i].abs() + state.diagonal[j].abs();
     let curvature = if i == j { 0.0 } else { state.diagonal[i] + state.diagonal[j] - 2.0 * entry };
     let least = -(NEGATIVE_CURVATURE + ENTRY_ROUNDINGS * T::ROUNDING) * size;
@@ -170,7 +178,7 @@ fn curvature<T: Real>(state: &State, i: usize, j: usize, entry: f64) -> Result<f
 
 /// The variable of point i that most wants to rise, and that of point j that most wants to fall.
 #[inline(always)]
-fn pair(state: &State, i: usize, j: usize, group: usize) -> Option<(usize, usize)> {
+pub(super) fn pair(state: &State, i: usize, j: usize, group: usize) -> Option<(usize, usize)> {
     let pick = |point: usize, direction: f64, linear: f64| {
         state.variables_of(point).find(|&k| {
             let variable = &state.variables[k];

@@ -70,9 +70,13 @@ pub(crate) struct Problem<'a> {
 }
 
 impl Problem<'_> {
-    /// A point's coefficient at the start.
-    pub(super) fn start_of(&self, point: usize) -> f64 {
-        self.variables[point..].iter().step_by(self.points.len()).map(|variable| variable.value).sum()
+    /// Whether every coefficient starts at 0.
+    pub(super) fn starts_from_zero(&self) -> bool {
+        let (first, second) = self.variables.split_at(self.points.len());
+        first
+            .iter()
+            .enumerate()
+            .all(|(k, own)| own.value + second.get(k).map_or(0.0, |other| other.value) == 0.0)
     }
 
     pub(super) fn ridge(&self, point: usize) -> f64 {
@@ -88,6 +92,8 @@ pub(crate) struct Settings {
     pub cache_bytes: usize,
     /// A larger problem stops at a subsample's solution, as if the time were up.
     pub most_points: usize,
+    /// Whether to go on for a moment past the time limit, since there is no other model yet.
+    pub uses_grace: bool,
 }
 
 pub(crate) struct Solution {

@@ -98,6 +98,36 @@ impl<T: Real> Scan<T> {
         worst
     }
 
+    /// (key, place) for about twice `wanted` of the points that most want to rise, or to fall: the best
+    /// of each lane in each stretch. Lower keys are better. An infinite `penalty` rules a point out.
+    #[inline(always)]
+    pub(super) fn candidates<S: Simd>(
+        &self,
+        simd: S,
+        group: usize,
+        rising: bool,
+        penalty: &[T],
+        wanted: usize,
+    ) -> Vec<(f64, usize)> {
+        let (side, sign) = if rising { (&self.rising[group], 1.0) } else { (&self.falling[group], -1.0) };
+        let (lanes, sign) = (Lanes::<T, S>::LEN, Lanes::<T, S>::splat(simd, T::of(sign)));
+        let stretch = side.len().div_ceil((2 * wanted).div_ceil(lanes)).next_multiple_of(lanes);
+        let mut found = Vec::with_capacity(2 * wanted + lanes);
+        for (number, side) in side.chunks(stretch).enumerate() {
+            let (first, mut least) = (number * stretch, Least::<S, T>::new(simd));
+            let others = vectors(simd, &self.drift[first..]).zip(vectors(simd, &penalty[first..]));
+            for (gradient, (drift, penalty)) in vectors(simd, side).zip(others) {
+                least.push((gradient + drift).mul_add(sign, penalty));
+            }
+            let best = least.value.as_slice().iter().zip(least.place.as_slice());
+            found.extend(
+                best.map(|(key, place)| (key.wide(), first + place.wide() as usize))
+                    .filter(|best| best.0.is_finite()),
+            );
+        }
+        found
+    }
+
     /// The point whose fall, against the worst one's rise, lowers the objective most.
     #[inline(always)]
     pub(super) fn partner<S: Simd>(&self, simd: S, worst: &Worst, column: &[T]) -> usize {

@@ -139,17 +139,21 @@ impl<'a> State<'a> {
     }
 
     pub(super) fn gradient(&self, k: usize) -> f64 {
-        self.outputs[k % self.outputs.len()] + self.variables[k].linear
+        self.outputs[k.checked_sub(self.outputs.len()).unwrap_or(k)] + self.variables[k].linear
     }
 
     fn coefficient_now(&self, point: usize) -> f64 {
         self.variables_of(point).map(|k| self.variables[k].value).sum()
     }
 
-    /// Those of `points` whose variables have moved since the outputs took them in, with the changes.
+    /// How far a point's variables have moved since the outputs took them in.
+    pub(super) fn change(&self, point: usize) -> f64 {
+        self.coefficient_now(point) - self.coefficients[point]
+    }
+
+    /// Those of `points` that have a change, with the changes.
     pub(super) fn changes(&self, points: &[usize]) -> (Vec<usize>, Vec<f64>) {
-        let (places, changes) =
-            nonzero(points.iter().map(|&point| self.coefficient_now(point) - self.coefficients[point]));
+        let (places, changes) = nonzero(points.iter().map(|&point| self.change(point)));
         (gather(points, &places), changes)
     }
 
@@ -246,12 +250,8 @@ impl<'a> State<'a> {
         [0, 1].map(|group| {
             let free =
                 (0..self.variables.len()).filter(|&k| self.variables[k].group == group && self.is_free(k));
-            let gradients: Vec<f64> = free.map(|k| self.gradient(k)).collect();
-            if gradients.is_empty() {
-                extremes.middle(group)
-            } else {
-                gradients.iter().sum::<f64>() / gradients.len() as f64
-            }
+            let (sum, count) = free.fold((0.0, 0.0), |(sum, count), k| (sum + self.gradient(k), count + 1.0));
+            if count > 0.0 { sum / count } else { extremes.middle(group) }
         })
     }
 

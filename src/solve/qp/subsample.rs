@@ -12,8 +12,9 @@ use crate::runtime::{Runtime, Status};
 
 /// A subsample has one point in this many, so that it costs a few per cent of the whole.
 const THINNING: usize = 8;
-/// Smaller problems are solved in milliseconds from any start.
-const FEWEST_POINTS: usize = 1024;
+/// Smaller problems gain nothing from a subsample, unless their own start is a random guess.
+const FEWEST_POINTS: usize = 2048;
+const FEWEST_GUESSED_POINTS: usize = 512;
 /// A subsample's own sampling error is larger than this tolerance.
 const ROUGH_TOL: f64 = 0.1;
 /// Guessing bounds pays only if at most this share of the subsample's terms are between theirs.
@@ -32,8 +33,10 @@ pub(crate) fn stages(points: usize) -> Vec<usize> {
     stages
 }
 
-pub(super) fn settings(whole: &Settings) -> Settings {
-    Settings { tol: whole.tol.max(ROUGH_TOL), ..*whole }
+fn is_large(problem: &Problem) -> bool {
+    let count = problem.points.len();
+    let guessed = || !problem.gives_distance && !problem.starts_from_zero();
+    count >= FEWEST_POINTS || (count >= FEWEST_GUESSED_POINTS && guessed())
 }
 
 pub(super) struct Subsample<'a> {
@@ -55,7 +58,7 @@ impl<'a> Subsample<'a> {
     /// Both classes keep their share of the points, and each group's sum its share of the bounds.
     pub(super) fn of(whole: &Problem<'a>) -> Option<Self> {
         let count = whole.points.len();
-        if count < FEWEST_POINTS {
+        if !is_large(whole) {
             return None;
         }
         let (first, second): (Vec<usize>, _) = (0..count).partition(|&k| whole.variables[k].upper > 0.0);
@@ -81,12 +84,16 @@ impl<'a> Subsample<'a> {
         Some(Self { places, problem })
     }
 
+    pub(super) fn settings(&self, whole: &Settings) -> Settings {
+        Settings { tol: whole.tol.max(ROUGH_TOL), uses_grace: !is_large(&self.problem), ..*whole }
+    }
+
     /// The whole problem's start, from the subsample's solution.
     pub(super) fn start(&self, runtime: &Runtime, whole: &Problem, rough: &Solution) -> Result<Start> {
         let mut start = Start::cold(whole);
         (start.iterations, start.history) = (rough.iterations, rough.history.clone());
         let bounded = whole.variables.iter().all(|variable| (variable.upper - variable.lower).is_finite());
-        let from_zero = (0..whole.points.len()).all(|point| whole.start_of(point) == 0.0);
+        let from_zero = whole.starts_from_zero();
         if bounded
             && rough.status == Status::Optimal
             && (!from_zero || self.free_share(rough) <= MOST_FREE_SHARE)

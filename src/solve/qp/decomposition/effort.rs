@@ -6,12 +6,22 @@ use crate::solve::qp::state::State;
 
 /// Shrunk points are looked at again only after the violation has fallen to this fraction.
 const UNSHRINKING_PROGRESS: f64 = 0.1;
-/// Newton steps get one part in this many of the time, until there have been `CRAWLING` pairwise
-/// steps for each point. From then on they get half.
-const NEWTON_PATIENCE: f64 = 20.0;
-const CRAWLING: usize = 100;
-/// Once they have begun, Newton steps may take this many times as long as the wait for them.
-const NEWTON_OVERRUN: f64 = 4.0;
+/// Pairwise steps crawl once there have been this many for each point.
+const CRAWLING: usize = 20;
+
+/// Newton steps wait until pairwise ones have cost `patience` times as much as they would, and may
+/// then take `overrun` times as long as that wait.
+struct Share {
+    patience: f64,
+    overrun: f64,
+}
+
+fn newton_share(state: &State) -> Share {
+    match state.iterations > CRAWLING * state.outputs.len() {
+        true => Share { patience: 0.25, overrun: 16.0 },
+        false => Share { patience: 20.0, overrun: 4.0 },
+    }
+}
 
 /// The pairwise steps' work since each dear step was last taken.
 #[derive(Default)]
@@ -41,15 +51,14 @@ impl Effort {
 
     pub(super) fn newton_pays(&self, state: &State) -> bool {
         let cost = newton::nanoseconds(state, state.free).max(self.last_newton);
-        let patience = if state.iterations > CRAWLING * state.outputs.len() { 1.0 } else { NEWTON_PATIENCE };
         // With fewer steps than a few for each free variable, the free set is still changing.
         self.steps_since_newton >= 4 * state.free + 200
-            && self.since_newton >= patience * cost
+            && self.since_newton >= newton_share(state).patience * cost
             && newton::fits(state)
     }
 
-    pub(super) fn newton_budget(&self) -> f64 {
-        NEWTON_OVERRUN * self.since_newton
+    pub(super) fn newton_budget(&self, state: &State) -> f64 {
+        newton_share(state).overrun * self.since_newton
     }
 
     pub(super) fn took_newton_steps(&mut self, nanoseconds: f64) {

@@ -139,7 +139,8 @@ impl<'s, 'a, T: Real> Decomposition<'s, 'a, T> {
         let (state, points) = (&mut *self.state, self.active.points.clone());
         let variables = points.iter().flat_map(|&point| state.variables_of(point));
         let free: Vec<usize> = variables.filter(|&k| state.is_free(k)).collect();
-        let nanoseconds = newton::descend::<T>(state, &free, self.effort.newton_budget())?;
+        let budget = self.effort.newton_budget(state);
+        let nanoseconds = newton::descend::<T>(state, &free, budget)?;
         self.effort.took_newton_steps(nanoseconds);
         self.active.update_outputs(state, &points).map(drop)
     }

@@ -4,10 +4,9 @@ use super::Decomposition;
 use crate::linalg::Real;
 use crate::runtime::Status;
 use crate::runtime::error::Result;
+use crate::solve::qp::AIM;
 use crate::solve::qp::extremes::Extremes;
 
-/// The solve aims this far inside the tolerance, so that f64 usually confirms it at once.
-const AIM: f64 = 0.9;
 /// Failed confirmations after which a precision is given up.
 const MOST_CONFIRMATIONS: usize = 6;
 /// Rounds in a row that may lower neither the objective nor the violation.
@@ -96,7 +95,7 @@ impl<T: Real> Decomposition<'_, '_, T> {
     pub(super) fn limit_reached(&self) -> Option<Status> {
         match self.iterations_left() {
             0 => Some(Status::IterationLimit),
-            _ => self.state.runtime.out_of_time().then_some(Status::TimeLimit),
+            _ => (self.state.runtime.out_of_time() && !self.settings.uses_grace).then_some(Status::TimeLimit),
         }
     }
 
