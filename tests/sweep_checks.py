@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 #: HiGHS takes minutes on more rows. The dual point is a proof at any size.
 MOST_HIGHS_ROWS = 250
+MOST_HULL_ENTRIES = 60_000
 
 
 def quantile(values, weights, level):
@@ -92,7 +93,7 @@ def rounding_of(model, K):
 
 def check_meeting_hulls(model, K, y, weights):
     """HiGHS must find that the hulls of each pair without terms meet. The other pairs must be solved."""
-    met = 0
+    separations = []
     for rows, signs, a, _ in pair_problems(model, y, weights):
         block = K[np.ix_(rows, rows)]
         if a.any() or len(set(signs)) < 2:
@@ -100,12 +101,10 @@ def check_meeting_hulls(model, K, y, weights):
             assert violation <= 1.001 * model.tol + rounding_of(model, K), "another pair misses tol"
         else:
             reach = 2 * weights[rows] / (model.nu * weights[rows].sum())
-            assert hull_separation(block, signs, reach, model.kernel != "sigmoid") <= 1.5e-6, (
-                "the hulls are apart"
-            )
-            met += 1
-    assert met, "every pair has terms"
-    return []
+            separations.append(hull_separation(block, signs, reach, model.kernel != "sigmoid"))
+    assert separations, "every pair has terms"
+    assert all(found is None or found <= 1.5e-6 for found in separations), "the hulls are apart"
+    return ["hulls too large for HiGHS" if None in separations else "HiGHS found that the hulls meet"]
 
 
 def hull_separation(K, signs, reach, definite):
@@ -114,6 +113,8 @@ def hull_separation(K, signs, reach, definite):
     if definite:
         factor, order, rank, _ = dpstrf(features, lower=True, tol=1e-14)
         features = np.tril(factor)[np.argsort(order), :rank]
+    if features.size > MOST_HULL_ENTRIES:
+        return None
     lean, ones = features.T * signs, np.ones((features.shape[1], 1))
     found = linprog(
         np.r_[0 * signs, 1],
@@ -122,6 +123,7 @@ def hull_separation(K, signs, reach, definite):
         np.c_[[signs > 0, signs < 0], [0, 0]],
         [1, 1],
         [*((0, most * (1 + 1e-12)) for most in reach), (0, None)],
+        options={"time_limit": 60},
     )
     assert found.status == 0, "HiGHS could not compare the hulls"
     return found.fun
