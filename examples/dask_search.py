@@ -27,6 +27,6 @@ def search() -> tuple[dict[str, Any], list[float]]:
 
 if __name__ == "__main__":
     local = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
-    client = Client(sys.argv[1]) if len(sys.argv) > 1 else Client(**local)  # type: ignore[no-untyped-call]
+    client = Client(sys.argv[1]) if len(sys.argv) > 1 else Client(**local)
     with client, joblib.parallel_config(backend="dask"):
         print(search())
