@@ -39,7 +39,8 @@ def test_regression_with_text_gaps_and_intervals(command, options, name):
     frame.to_csv("data.csv", index=False)
     printed = command(*FIT, "price", "--plot", "fit.png", *options)
     assert "left out 10 of 150 rows" in printed.err and "gaps in 1 column: 'area' (7)" in printed.err
-    assert "the only fit, on 112 rows" in printed.err and f"[{name}]" in printed.err
+    fits = "the only fit, on 112 rows" if options else "fit 2 of 2, to save, on all 140 rows"
+    assert fits in printed.err and f"[{name}]" in printed.err
     lines = report(printed)
     assert printed.out == command("info", "model").out and lines["model"].startswith(name)
     assert figure(lines["held out"], "R2") > 0.7 > 0.1 > figure(lines["constant"], "R2")
@@ -71,12 +72,24 @@ def test_a_rare_class_gets_probabilities_and_an_honest_report(command):
         assert figure(weighted["recall"], "'bad'") > max(figure(lines["recall"], "'bad'"), 0.5)
 
 
-def test_without_intervals_the_model_is_pythons(command):
+@pytest.mark.parametrize(("coverage", "quantiles"), [("0", None), ("0.8", [0.1, 0.9])])
+def test_the_saved_model_is_pythons(command, coverage, quantiles):
     frame = houses().assign(sold=pd.date_range("2020-01-01", periods=150).strftime("%Y-%m-%d"))
     frame.to_csv("data.csv", index=False)
-    command(*FIT, "price", "--coverage", "0", "--max-terms", "8")
-    python = leansvm.LeanRegressor(max_terms=8).fit(X := frame.drop(columns="price"), frame.price)
+    command(*FIT, "price", "--coverage", coverage, "--max-terms", "8")
+    python = leansvm.LeanRegressor(max_terms=8, quantiles=quantiles).fit(
+        X := frame.drop(columns="price"), frame.price
+    )
     assert_allclose(output(command("predict", "model", "data.csv")).prediction, python.predict(X))
+
+
+def test_the_second_fits_intervals_cover_new_rows(command):
+    X, y = data_for("NuLPR", 4000)
+    frame = pd.DataFrame(X).add_prefix("x").assign(y=y)
+    frame[:1000].to_csv("data.csv", index=False)
+    command(*FIT, "y", "--max-terms", "8")
+    lower, upper = leansvm.load("model").predict_interval(frame[1000:]).T
+    assert 0.86 < np.mean((lower <= y[1000:]) & (y[1000:] <= upper)) < 0.96
 
 
 @pytest.mark.parametrize("late", [[True], [False, True]])

@@ -24,8 +24,10 @@ from .prepare import Prepared, prepare
 from .reading.folder import Folder
 
 _HELD_OUT = 0.2
-#: Rows that calibrate are lost to the fit, and this many pin the coverage to ±0.7%.
+#: This many rows pin the coverage to ±0.7%.
 _ENOUGH_TO_CALIBRATE = 2000
+#: The share of the rows that must be held out.
+_WORTH_A_SECOND_FIT = 0.05
 #: With fewer rows than these, a score means nothing, and intervals cost too many of them.
 _FEWEST_TO_SCORE, _FEWEST_FOR_INTERVALS = 10, 50
 #: A folder with more cells than this is not read into memory for an exact model.
@@ -47,11 +49,13 @@ def run(options: Namespace) -> None:
         scored = model
     else:
         train, test = data.take(np.flatnonzero(~held)), data.take(np.flatnonzero(held))
+        # A lean model's intervals carry over to a second fit, which is worth it for enough more rows.
+        twice = not coverage or (not isinstance(unfitted, Pipeline) and held.mean() > _WORTH_A_SECOND_FIT)
         model = scored = _fit(
-            unfitted, train, "the only fit, on" if coverage else "fit 1 of 2, to score, on", options
+            unfitted, train, "fit 1 of 2, to score, on" if twice else "the only fit, on", options
         )
         report = scores.compare(scored, train, test)
-        if not coverage:
+        if twice:
             model = _refit(scored, data, options)
         report["scores of"] = (
             "this model" if model is scored else f"the same fit on {len(train.y)} of the rows"
@@ -103,8 +107,11 @@ def _save(
     (data, test), coverage = rows, _coverage(rows[0], options)
     lines = report | {"key columns": scores.important_columns(model, data)}
     if coverage and test:
-        model = scored = IntervalRegressor(FrozenEstimator(model), coverage).fit(test.X, test.y)
-        lines["covered"] = scores.coverage(model, test)
+        # The second fit has seen the held-out rows, so it is calibrated with the first one's errors.
+        shift = 0 if model is scored else model.predict(test.X) - scored.predict(test.X)
+        model = IntervalRegressor(FrozenEstimator(model), coverage).fit(test.X, test.y + shift)
+        scored = IntervalRegressor(FrozenEstimator(scored), coverage).fit(test.X, test.y)
+        lines["covered"] = scores.coverage(scored, test)
     write(model, options.output, data.notes | {"report": [line for line in lines.items() if line[1]]})
     show(options.output)
     if options.plot:
