@@ -15,6 +15,7 @@ from exports import assert_c_agrees, assert_onnx_agrees, needs_gcc
 from leansvm import SVC, IntervalRegressor, LeanClassifier, LeanRegressor, NuSVC, load, save, to_c
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from test_format import read, rewrite
 
 pytestmark = needs_gcc
 
@@ -98,3 +99,15 @@ def test_the_tutorials_program_prints_what_the_command_does(tmp_path):
         )
     in_c, by_command = (np.array(text.split()[-1].split(","), float) for text in printed[-2:])
     assert in_c == pytest.approx(by_command, abs=1e-3) and in_c[0] == pytest.approx(9.6, abs=0.5)
+
+
+@pytest.mark.parametrize(("kind", "stored"), [(np.float16, "unsigned short"), (np.float32, "float")])
+def test_a_kernel_takes_two_bytes_a_number_if_they_hold_it_exactly(kind, stored, tmp_path):
+    X, y = wave(200, 3)
+    save(LeanRegressor(max_terms=8, n_jobs=1).fit(X, y), path := tmp_path / "model")
+    header, arrays = read(path)
+    for name in (name for name in arrays if name.endswith(("metric", "centres", "sharpness", "values"))):
+        arrays[name] = (arrays[name].astype(np.float32) * 1.0001).astype(kind).astype(np.float32)
+        arrays[name].flat[:1] = kind(3e-5)  # A subnormal half.
+    rewrite(path, header, arrays)
+    assert f"typedef {stored} model_stored;" in assert_c_agrees(load(path), X, y).text

@@ -96,10 +96,6 @@ impl Header {
         self.array(format!("$real {name}[]"), values.into_iter().map(|value| literal(value, single)));
     }
 
-    pub(super) fn floats(&mut self, name: &str, values: impl IntoIterator<Item = f32>) {
-        self.array(format!("float {name}[]"), values.into_iter().map(|value| literal(value.into(), true)));
-    }
-
     /// Where each of these lengths starts if they lie end to end, and where the last one ends.
     pub(super) fn ends(&mut self, name: &str, lengths: impl Iterator<Item = usize>) {
         let ends = lengths.scan(0, |end, length| {
