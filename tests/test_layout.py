@@ -17,7 +17,7 @@ def test_rust_folders_import_only_downwards():
         layer = path.relative_to(ROOT / "src").parts[0]
         code = re.sub(r"//.*", "", path.read_text(encoding="utf-8").split("#[cfg(test)]\nmod tests {")[0])
         # The binding and the tests may also use the names that the crate exports.
-        if layer != "python" and path.stem != "tests":
+        if layer != "python" and "tests" not in (path.stem, path.parent.name):
             assert set(re.findall(r"\bcrate::(\w+|\{)", code)) <= set(LAYERS[: LAYERS.index(layer) + 1]), path
 
 

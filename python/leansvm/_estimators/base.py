@@ -59,11 +59,13 @@ def require_targets(estimator: BaseEstimator, y: Any) -> None:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None")
 
 
-@cache
-def defaults(kind: type[Any]) -> dict[str, Any]:
+def _defaults(kind: type[Any]) -> dict[str, Any]:
     """An estimator's parameters, with their defaults. Inspecting them takes as long as a small fit."""
     _, *parameters = inspect.signature(kind.__init__).parameters.values()
     return {each.name: each.default for each in parameters if each.kind != each.VAR_KEYWORD}
+
+
+defaults: Callable[[type], dict[str, Any]] = cache(_defaults)
 
 
 class CoreEstimator(BaseEstimator):
@@ -111,7 +113,7 @@ class CoreEstimator(BaseEstimator):
     _model: _core.Model
 
     def _store(self, arguments: dict[str, Any]) -> None:
-        vars(self).update({name: arguments[name] for name in arguments.keys() - {"self", "__class__"}})
+        self.__dict__.update({name: arguments[name] for name in arguments.keys() - {"self", "__class__"}})
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self._read_only and name in vars(self):
@@ -176,7 +178,7 @@ class CoreEstimator(BaseEstimator):
 
     def _install(self, model: _core.Model) -> _Report:
         """Makes `model` the one that predicts, in place of any other."""
-        state, report = vars(self), model.report
+        state, report = self.__dict__, model.report
         for name in (*state.get("_adopted", ()), *self._read_only):
             state.pop(name, None)
         self._model, before = model, dict(state)

@@ -87,7 +87,7 @@ class LeanModel(CoreEstimator):
             return super()._rows(X, reset)
         table, names = tables.read(X), tables.names(X)
         self.n_features_in_ = table.shape[1]
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if names:
             self.feature_names_in_ = np.array(names, dtype=object)
         return table

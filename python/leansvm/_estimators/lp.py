@@ -35,6 +35,18 @@ def _evaluate(name: str, function: Any, given: Any, X: Any) -> Array | None:
     return values[:, None] if values.ndim == 1 else values
 
 
+class _PerRow:
+    """Stands behind an attribute with an entry for each training row, to say why it may be missing."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, estimator: Any, owner: type | None = None) -> Any:
+        if estimator is None:
+            return self
+        raise AttributeError(f"{self.name} needs a fit, or a file that was saved with certificate=True")
+
+
 class LinearProgramme(RegressorMixin, KernelMachine):
     """What the three linear-programming regressors share.
 
@@ -79,6 +91,8 @@ class LinearProgramme(RegressorMixin, KernelMachine):
     basis: Any
     warm_start: bool
     _given: dict[str, Any]
+    multipliers_: Any = _PerRow()
+    tube_support_: Any = _PerRow()
 
     def _start(self) -> _core.Model | None:
         return self._model if self.warm_start and self.__sklearn_is_fitted__() else None
@@ -112,13 +126,6 @@ class LinearProgramme(RegressorMixin, KernelMachine):
 
     def _callables(self) -> list[str]:
         return [*super()._callables(), *self._given]
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any:
-            if name in ("multipliers_", "tube_support_") and self.__sklearn_is_fitted__():
-                raise AttributeError(f"{name} is not in this model's file: save it with certificate=True")
-            return super().__getattribute__(name)
 
     def predict(self, X: Any) -> Array:
         """The fitted function at each row of X."""
