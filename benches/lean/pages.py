@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from importlib.metadata import version
 from itertools import groupby
 
@@ -50,7 +51,7 @@ def _summary(results: dict[str, Sets]) -> str:
     )
 
 
-def _cases(sets: Sets, columns: list[tuple[str, str, tuple[str, ...]]]) -> str:
+def _cases(sets: Sets, columns: Sequence[tuple[str, str, tuple[str, ...]]]) -> str:
     """Each column has a title, a measure, and the models whose values stand side by side in it."""
 
     def cell(found: dict[str, Result], key: str, models: tuple[str, ...]) -> str:
@@ -76,7 +77,7 @@ def _chart(sets: Sets) -> None:
             for name in names
         ]
         style = {"color": "#d1495b", "linewidth": 3} if family == "leansvm" else {"linewidth": 1.5}
-        ax.semilogx(*zip(*sorted(size_and_error), strict=True), marker="o", label=family, **style)  # type: ignore[arg-type]
+        ax.semilogx(*zip(*sorted(size_and_error), strict=True), marker="o", label=family, **style)
     ax.axhline(1, color="#8d99a6", linewidth=0.8, zorder=0)
     ax.set(
         xlabel="bytes",

@@ -124,7 +124,7 @@ def _are_present(y: Any) -> Array:
     return (y == y) & (np.not_equal(y, np.array(None)) if y.dtype == object else True)
 
 
-def _require(holds: Array, problem: str) -> None:
+def _require(holds: Array | np.bool, problem: str) -> None:
     if not holds.all():
         raise ValueError(f"{problem} at row {np.argmin(holds)}")
 

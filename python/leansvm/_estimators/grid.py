@@ -90,7 +90,7 @@ class Grid:
         """The grid's parameters, and their scores in each fold. Those that were not tried are NaN."""
         # Large gammas go first, because their paths are the longest.
         size = [gamma if isinstance(gamma, Real) else 0 for gamma in self.gammas.values]
-        columns = sorted(self.gammas.tried, key=lambda column: -size[column])
+        columns = sorted(self.gammas.tried, key=lambda column: -float(size[column]))
         rising = sorted(self.Cs.tried, key=self.Cs.values.__getitem__)
         if self.Cs.given:
             self._score(rising, columns)
@@ -157,7 +157,7 @@ class Grid:
             self.Cs.include(row)
             self.gammas.include(column)
         paths = list(product(columns, range(self.folds)))
-        list(self.pool.map(lambda path: self._follow(*path, rows), paths))
+        list(self.pool.map(lambda path: self._follow(path[0], path[1], rows), paths))
 
     def _time_left(self) -> float | None:
         left = None if self.deadline is None else self.deadline - time.monotonic()
