@@ -102,7 +102,8 @@ def main() -> None:
             gains = np.array([result.score - result.yardstick for result in results])
             cells = [name, f"from {least:,}", len(gains), f"{gains.mean():+.3f}", f"{np.median(gains):+.3f}"]
             cells += [(gains < -MARGIN).sum(), (gains < -3 * MARGIN).sum()]
-            print("", *cells, f"{sum(result.seconds for result in results):.1f}", "", sep=" | ")
+            cells.append(f"{sum(result.seconds for result in results):.1f}")
+            print(f"| {' | '.join(map(str, cells))} |")
     for name in options.only if options.list else []:
         for result in (each[name] for each in found if name in each):
             if result.score < result.yardstick - MARGIN:

@@ -204,6 +204,16 @@ def test_mostly_tied_targets_get_terms_only_where_they_gain(name):
     assert make(name).fit(X, hinge := 3 * np.maximum(X[:, 0] - 1.2, 0)).score(X, hinge) > 0.9
 
 
+@pytest.mark.parametrize("name", LINEAR)
+@pytest.mark.parametrize(("levels", "rarest"), [(1, 1), (2, 0.02), (20, 0.05)])
+def test_a_lookup_table_is_learned_from_its_repeats(name, levels, rarest):
+    rng = np.random.default_rng(levels)
+    level = np.minimum(rng.random(2000) // rarest, levels - 1).astype(int)
+    X, y = np.eye(levels)[level], 5 * rng.normal(size=levels)[level] + (levels == 1) * rng.normal(size=2000)
+    model = make(name).fit(X, y)
+    assert model.score(X, y) > (0.95 if levels > 1 else -0.01)
+
+
 def test_a_quantile_has_its_own_trend():
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 6, 2000)

@@ -84,6 +84,7 @@ def test_a_forked_child_fits_in_parallel():
 LONG_CALLS = [
     "model = leansvm.NuLPR(C=1000); call = lambda: model.fit(X, y)",
     "model = leansvm.NuLPR(solver='interior-point'); call = lambda: model.fit(X[:5000], y[:5000])",
+    "model = leansvm.NuLPR(basis='linear'); X, y = data(20_000, 900); call = lambda: model.fit(X, y)",
     "model = leansvm.NuSVR(C=1000); call = lambda: model.fit(X, y)",
     "model = leansvm.SVC(C=1000); call = lambda: model.fit(X, np.arange(len(y)) % 8)",
     "model = leansvm.NuLPRCV(Cs=[1000]); call = lambda: model.fit(X, y)",

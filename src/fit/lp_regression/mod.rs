@@ -4,6 +4,7 @@ mod automatic;
 mod design;
 mod estimates;
 mod formulation;
+mod ladder;
 mod model;
 mod rows;
 mod ties;

@@ -29,6 +29,8 @@ impl Widths {
         let (mut functions, mut bumps) = (vec![vec![1.0; rows.len()]], None);
         match tube {
             Tube::Constant => {}
+            // There will be no step to give the bumps a width.
+            Tube::Kernel if training.runtime.out_of_time() => {}
             Tube::Kernel => {
                 // Where the fit knows nothing, the tube is that of a constant model.
                 let far =
