@@ -86,24 +86,19 @@ def test_an_exact_line_is_found_however_its_basis_is_scaled(name, features):
     assert_allclose(model.predict(features(np.array([[-50.0], [100]]))), [-149, 301], atol=1e-4)
 
 
-def solved_or_blames_scaling(model, X, y):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        model.fit(X, y)
-    blamed = any(
-        warning.category is ConvergenceWarning and "scal" in str(warning.message) for warning in caught
-    )
-    assert model.status_ in ("optimal", "hulls_meet") or blamed
-    assert np.isfinite(output(model, X)).all()
-    return model
+def test_huge_features_are_solved(name):
+    X = np.array([[1, 99999.0], [2, 99999]])
+    model = make(name, kernel="poly", degree=2, gamma="auto").fit(X, [0, 1])
+    assert model.status_ == "optimal" and (name == "OneClassSVM" or model.score(X, [0, 1]) > 0.95)
 
 
-def test_huge_features_end_the_solve(name):
-    solved_or_blames_scaling(
-        make(name, kernel="poly", degree=2, gamma="auto"), np.array([[1, 99999.0], [2, 99999]]), [0, 1]
-    )
+def test_a_linear_kernel_on_large_features_is_solved(name):
     X, y = data_for(name, n=40)
-    solved_or_blames_scaling(make(name, kernel="linear"), 5e3 * X, y)
+    if name == "NuSVC":  # A line cannot part these classes' reduced hulls, in any units.
+        with pytest.warns(ConvergenceWarning, match="reduced hulls of two classes meet"):
+            NuSVC(kernel="linear", nu=0.3).fit(5e3 * X, y)
+    model = make(name, kernel="linear", nu=0.8).fit(5e3 * X, y)
+    assert model.status_ == "optimal" and (name == "OneClassSVM" or model.score(5e3 * X, y) > 0.2)
 
 
 def test_a_linear_nu_svr_on_large_features_is_solved():
@@ -114,11 +109,22 @@ def test_a_linear_nu_svr_on_large_features_is_solved():
 
 def test_a_huge_polynomial_never_gives_nan(name):
     X, y = load_iris(return_X_y=True)
-    solved_or_blames_scaling(make(name, kernel="poly", degree=7, gamma=4000), X, y)
+    model = make(name, kernel="poly", degree=7, gamma=4000)
+    if name in ("SVR", "NuSVR"):
+        with pytest.raises(ValueError, match="magnitude whose rounding errors swamp"):
+            model.fit(X, y)
+    else:
+        # With entries of 1e39, a linear programme finds a good model and may not be able to prove it.
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            model.fit(X, y)
+        stalls = any("rounding errors stalled" in str(warning.message) for warning in caught)
+        assert model.status_ == ("stalled" if stalls and name in LINEAR else "optimal")
+        assert np.isfinite(output(model, X)).all() and (name == "OneClassSVM" or model.score(X, y) > 0.7)
     with pytest.raises(ValueError, match="kernel has a magnitude"):
         make(name, kernel="poly", degree=70, gamma=4000).fit(X, y)
     with pytest.raises(ValueError, match="magnitude overflows"):
-        solved_or_blames_scaling(make(name, kernel="poly"), X, y).predict(X * 1e120)
+        make(name, kernel="poly").fit(X, y).predict(X * 1e120)
 
 
 @pytest.mark.parametrize(
@@ -356,5 +362,5 @@ def test_the_default_fits_a_few_distinct_rows(name, levels, rows, noise):
 @pytest.mark.parametrize(("kernel", "rank"), [("linear", 4), ("poly", 20)])
 def test_a_low_rank_kernel_on_unscaled_features_ends_on_a_small_vertex(kernel, rank):
     X, y = wave(3000, 4)
-    model = solved_or_blames_scaling(NuLPR(kernel=kernel), (X + 10) * [1, 30, 1000, 1], y)
-    assert len(model.support_) <= rank
+    model = NuLPR(kernel=kernel).fit((X + 10) * [1, 30, 1000, 1], y)
+    assert model.status_ == "optimal" and len(model.support_) <= rank

@@ -44,10 +44,6 @@ pub(super) const fn line<T>() -> usize {
 }
 
 impl Source<'_> {
-    pub(crate) fn targets<T: Real>(&self, runtime: &Runtime, index: &[usize]) -> Result<PackedRows<T>> {
-        self.rows(runtime, index)
-    }
-
     /// Prepares the rows `index`.
     pub(crate) fn rows<T: Real>(&self, runtime: &Runtime, index: &[usize]) -> Result<PackedRows<T>> {
         let lanes = if self.goes_row_by_row(index.len()).is_some() { 1 } else { line::<T>() };

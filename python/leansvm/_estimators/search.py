@@ -18,6 +18,7 @@ from .. import _bridge, _core
 from .._bridge import Array, KernelFunction, public
 from .._bridge.messages import warn
 from .._distributed import in_memory
+from .._threads import thread_count
 from .base import TubeMixin, all_or_nothing, require_targets, row_weights, vector
 from .grid import Axis, Grid
 from .lp import Functions, LinearProgramme, NuLPR
@@ -216,7 +217,7 @@ class NuLPRCV(TubeMixin, LinearProgramme):
         deadline: float | None,
     ) -> tuple[list[dict[str, Any]], Array, bool]:
         """The grid's parameters, their scores in each fold, and whether the deadline cut it short."""
-        folds, threads, cancelled = self._folds(X, y, groups), _core.thread_count(self.n_jobs), Event()
+        folds, threads, cancelled = self._folds(X, y, groups), thread_count(self.n_jobs), Event()
         workers = 1 if callable(self.kernel) else min(threads, len(folds) * len(gammas.tried))
         scaling = {} if gammas.given else {"scale_columns": True}
 

@@ -8,6 +8,8 @@ use crate::runtime::{Progress, Status};
 pub(super) const TOUCHING: f64 = 1e-12;
 /// Curvature below this fraction of −K[i, i] is not a rounding error, even of an f32 input.
 pub(super) const NEGATIVE_CURVATURE: f64 = 1e-4;
+/// A margin below this fraction of the decision function's size is none.
+const VANISHED: f64 = 1e-7;
 /// What is left of a sum is rounding error if it is below this fraction of the whole.
 const CRUMB: f64 = 1e-14;
 
@@ -119,4 +121,10 @@ pub(crate) struct Solution {
 
 pub(super) fn indefinite() -> Error {
     invalid("kernel", "is not positive semidefinite on this data, so it defines no distance")
+}
+
+/// The margin where `size`, which is aᵀKa over Σ|a|, is negative. Only an indefinite kernel does that,
+/// and then the margin can vanish although the decision function does not. Its size stands in.
+pub(crate) fn indefinite_margin(margin: f64, size: f64) -> f64 {
+    if margin.abs() > VANISHED * size.abs() { margin.abs() } else { size.abs() }
 }

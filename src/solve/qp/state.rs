@@ -1,7 +1,7 @@
 //! The variables and the outputs of a solve.
 
 use super::extremes::Extremes;
-use super::problem::{NEGATIVE_CURVATURE, TOUCHING, indefinite};
+use super::problem::{NEGATIVE_CURVATURE, TOUCHING, indefinite, indefinite_margin};
 use super::{Problem, Solution, Unit, Variable};
 use crate::linalg::{dot, gather, nonzero};
 use crate::runtime::error::Result;
@@ -194,9 +194,8 @@ impl<'a> State<'a> {
                 let margin = (extremes.rising[0].min(extremes.middle(0))
                     - extremes.falling[1].max(extremes.middle(1)))
                     / 2.0;
-                // Only an indefinite kernel makes the quadratic negative.
-                let unit =
-                    if self.quadratic < 0.0 { margin.abs() } else { margin.max(self.quadratic / self.mass) };
+                let size = self.quadratic / self.mass;
+                let unit = if size < 0.0 { indefinite_margin(margin, size) } else { margin.max(size) };
                 unit.max(f64::MIN_POSITIVE)
             }
         }
