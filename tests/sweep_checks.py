@@ -51,19 +51,29 @@ def check_linear_programme(model, X, y, weights):
 
 
 def claimed_programme(model, X, y, weights):
-    """The programme, on the model's own terms alone if it had to prune them to a budget."""
+    """The programme, on the model's own terms alone if it pruned them, and with any held intercept."""
     programme, beta = Programme.of(model, X, y, weights), model.multipliers_
-    budget = model.max_terms or np.inf
+    budget, notes = model.max_terms or np.inf, []
     if model.C == "auto":
+        held = model.basis is None and abs(beta.sum()) > 1e-9 * abs(beta).sum()
+        if held:
+            median = model.intercept_[0]
+            sides = np.sign(y - median) * ~np.isclose(y, median, rtol=1e-12, atol=0)
+            heavier = max(weights @ (sides > 0), weights @ (sides < 0)) / weights.sum()
+            assert heavier <= 0.5 + 1e-12, "the multipliers do not sum to 0, and the intercept is no median"
+            programme, notes = (
+                replace(programme, y=y - median, basis=programme.basis[:, :0]),
+                ["intercept held"],
+            )
         distinct = len(np.unique(np.c_[X, y][weights > 0], axis=0))
         budget = min(budget, np.clip(-(-distinct // 4), 25, 2000) - 1)
     prices = abs(programme.K.T @ beta) - 1e-14 * abs(programme.K).T @ abs(beta)
     if budget == np.inf or prices.max() <= 1 + 1e-9:
-        return programme, []
+        return programme, notes
     whole = clone(model).set_params(C=model.C_, gamma=model.gamma_, max_terms=None)
     whole.set_params(scale_columns=bool(np.any(model.column_scales_ != 1))).fit(X, y, sample_weight=weights)
     assert len(whole.support_) > budget / 2, "columns violate the dual, and there was no need to prune"
-    return replace(programme, K=programme.K * np.isin(np.arange(len(y)), model.support_)), ["pruned"]
+    return replace(programme, K=programme.K * np.isin(np.arange(len(y)), model.support_)), [*notes, "pruned"]
 
 
 def check_quadratic_programme(model, X, y, weights):
