@@ -205,3 +205,49 @@ def test_many_columns_that_move_together_do_not_throw_the_terms_off():
     X = hidden @ rng.normal(size=(2, 300)) + 0.1 * rng.normal(size=(1500, 300))
     y = np.hypot(*hidden.T) > 1.2
     assert LeanClassifier(8).fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) > 0.93
+
+
+def test_repeated_rows_are_not_memorised():
+    (X, y), (X_new, truth) = wave(100, 5, noise=1), wave(1000, 5, noise=0, seed=1)
+    model = LeanRegressor(quantiles=[0.05, 0.95]).fit(np.repeat(X, 3, axis=0), np.repeat(y, 3))
+    assert rmse(model, X_new, truth) < 1.1 * rmse(RidgeCV().fit(X, y), X_new, truth)
+    assert np.ptp(model.predict_quantiles(X_new), axis=1).mean() > 2.5
+    labels = np.random.default_rng(0).integers(0, 2, 100)
+    chances = LeanClassifier(16).fit(np.tile(X, (2, 1)), np.tile(labels, 2)).predict_proba(X_new)
+    assert -np.log(chances).mean() < 0.8
+
+
+def test_one_very_heavy_row_does_not_drown_the_others():
+    (X, y), (X_new, truth) = wave(600), wave(500, noise=0, seed=1)
+    assert rmse(LeanRegressor(16).fit(X, y, np.r_[1000, np.ones(599)]), X_new, truth) < 0.25
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_auto_predicts_the_mean_of_rare_large_claims(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(1000, 3)), (rng.random(1000) < 0.03) * rng.lognormal(5, 1.5, 1000)
+    assert LeanRegressor(8).fit(X, y).predict(X).mean() == pytest.approx(y.mean(), rel=0.25)
+
+
+def test_a_trend_stops_at_a_scales_end_and_follows_a_line_into_a_long_tail():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 10, (500, 1))
+    ratings = np.clip(np.round(0.8 + 0.45 * x[:, 0] + 0.3 * rng.normal(size=500)), 1, 5)
+    assert_allclose(LeanRegressor(4).fit(x, ratings).predict([[-20], [30]]), [1, 5], atol=0.3)
+    X = rng.lognormal(0, 1.5, (300, 3))
+    model = LeanRegressor().fit(X, X.sum(axis=1) + 0.2 * rng.normal(size=300))
+    assert model.predict([[5000, 1, 1]])[0] == pytest.approx(5002, rel=0.02)
+
+
+def test_a_category_of_many_rare_values_is_used_if_it_tells_and_harmless_if_not():
+    rng = np.random.default_rng(0)
+    (X, y), codes = wave(4000), rng.integers(0, 800, 4000)
+    frame = pd.DataFrame(X).add_prefix("x").assign(code=pd.Categorical(codes))
+    assert rmse(LeanRegressor(16).fit(frame[:3000], y[:3000]), frame[3000:], y[3000:]) < 0.22
+    y = rng.normal(size=800)[codes] + 0.2 * rng.normal(size=4000)
+    assert LeanRegressor(16).fit(frame[:3000], y[:3000]).score(frame[3000:], y[3000:]) > 0.5
+
+
+def test_one_row_of_each_class_is_enough_to_tell_them_apart():
+    X = np.random.default_rng(0).normal(size=(20, 30))
+    assert LeanClassifier().fit(X, np.arange(20)).predict_proba(X).diagonal().min() > 0.3

@@ -19,7 +19,10 @@ def read_labels(y: Any) -> tuple[Array, dict[str, Any]]:
     """The classes, and the core's data: those as JSON, and each row's place among them."""
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iubU"):
         y = column_or_1d(y, warn=True)
-        assert_all_finite(y, input_name="y")
+        try:
+            assert_all_finite(y, input_name="y")
+        except (TypeError, ValueError) as error:  # For objects, its message does not name y.
+            raise ValueError("Input y contains NaN, infinity or another missing label") from error
         if y.dtype.kind in "fc" or (y.dtype == object and all(isinstance(label, float) for label in y)):
             check_classification_targets(np.array(y.tolist()))
     try:

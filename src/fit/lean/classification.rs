@@ -15,13 +15,14 @@ use super::census::Census;
 use super::design::{Fixed, Truth};
 use super::draft::{Draft, Plan};
 use super::sample::{Population, Rows, Sample};
+use super::weights;
 use crate::data::{Input, Label, Labels, Table};
 use crate::fit::{Classifier, Estimator, FitOptions, Model};
 use crate::predictor::Output;
 use crate::runtime::Runtime;
 use crate::runtime::error::{Result, invalid, require, require_finite, require_positive, require_rows};
 use crate::solve::finish::{self, Partition, Passes, Softmax};
-use crate::solve::learn::{Loss, Targets};
+use crate::solve::learn::Targets;
 
 /// Each class has a coefficient on every other's linear part, so the finish grows with their square.
 const MOST_CLASSES: usize = 1_000;
@@ -105,7 +106,7 @@ impl LeanClassifier {
         let sample = Sample::draw(runtime, &options.context, x, &population, &factors, self.random_state)?;
         let targets =
             Targets::Classes { index: sample.rows.iter().map(|&row| labels.index[row]).collect(), count };
-        let loss = Loss::new(targets, sample.weights.iter().map(|&weight| weight as f32).collect());
+        let loss = weights::loss(&sample, targets);
         let draft = Draft::learn(
             runtime,
             &sample,
@@ -127,7 +128,8 @@ impl LeanClassifier {
             (drafted, drafted.sample.population);
         let learned = draft.terms.combinations();
         let prior: Vec<f64> = learned.iter().copied().collect();
-        let mut ridge: Vec<f64> = draft.variances.iter().map(|variance| PRIOR_ROWS * variance).collect();
+        let mut ridge: Vec<f64> =
+            draft.variances.iter().map(|variance| PRIOR_ROWS * draft.unevenness * variance).collect();
         ridge[0] = 1.0;
         let problem = Softmax { classes: classes.len(), ridge: &ridge, prior: &prior, start: &prior };
         let solution = finish::softmax(runtime, passes, &problem, self.tol)?;

@@ -58,6 +58,8 @@ pub(super) struct Draft {
     pub variances: Vec<f64>,
     /// What the caller's weights are divided by.
     pub mean_weight: f64,
+    /// Their mean square after that, by which uneven weights raise the noise in any sum over the rows.
+    pub unevenness: f64,
     /// The factor that calibrates logits on held-out rows.
     pub factor: f64,
     /// The first value's mean absolute error on held-out rows.
@@ -96,17 +98,23 @@ impl Draft {
             let first = combinations.row(0).to_owned();
             combinations.rows_mut().into_iter().skip(*columns).for_each(|mut quantile| quantile += &first);
             terms = terms.recombined(combinations.view());
-            let kernels = terms.kernels.iter().cloned().chain(trend(sample, &terms, *columns)?).collect();
-            terms = LearnedTerms::new(terms.features, kernels, terms.intercepts);
             let errors = learner.held.iter().zip(choice.scores.iter().step_by(loss.outputs()));
             held_out_error = sample
                 .mean_of(errors.map(|(&row, score)| (row, f64::from(score - values[row * columns]).abs())));
+            let kernels = terms
+                .kernels
+                .iter()
+                .cloned()
+                .chain(trend(sample, &terms, *columns, held_out_error)?)
+                .collect();
+            terms = LearnedTerms::new(terms.features, kernels, terms.intercepts);
         }
         let Learner { cut_short, history, .. } = learner;
         Ok(Self {
             encoder: sample.encoder.clone(),
             variances: variances(runtime, sample, &terms)?,
             mean_weight: sample.mean_weight,
+            unevenness: sample.mean_of(sample.weights.iter().copied().enumerate()),
             factor: choice.factor,
             terms,
             held_out_error,

@@ -77,7 +77,7 @@ impl<'a> Learner<'a> {
         let (channels, outputs) = (self.splits[0].channels.channels.len(), self.loss.outputs());
         let row =
             channels * (4 + (recipe.rank + outputs) / 8) + recipe.terms * (8 + 2 * recipe.rank + outputs) / 8;
-        (recipe.steps * (3000 + recipe.batch * row) + recipe.refinements * 20_000 * self.loss.weights.len())
+        (recipe.steps * (3000 + recipe.batch * row) + recipe.refinements * 20_000 * self.loss.rows.len())
             as f64
     }
 

@@ -87,7 +87,7 @@ impl Linear {
             x.columns(),
         )?;
         let (ridge, cost) = (
-            Ridge::new(x, rows, |row| sample.weights[row]),
+            Ridge::new(x, rows, |row| loss.weights[row].into()),
             2 * rows.len() * sample.row_length().max(1) * loss.outputs(),
         );
         let (steps, mut fits) = ((WORK / cost).clamp(STEPS.0, STEPS.1), vec![Vec::new(); loss.outputs()]);
@@ -115,8 +115,8 @@ impl Linear {
 
     /// The fit on the whole sample, as curves with no terms.
     pub(super) fn fit(&self, runtime: &Runtime, sample: &Sample, loss: &Loss) -> Result<Learned> {
-        let rows: Vec<usize> = (0..sample.rows.len()).collect();
-        let fits = self.solve(runtime, sample, loss, &rows, &STRENGTHS[self.strength..=self.strength])?;
+        let fits =
+            self.solve(runtime, sample, loss, &loss.rows, &STRENGTHS[self.strength..=self.strength])?;
         let (mut curves, mut slopes, mut importances) =
             (Curves::default(), Vec::<Vec<f64>>::new(), Vec::new());
         for (feature, (column, codes)) in self.columns.iter().zip(&sample.codes).enumerate() {

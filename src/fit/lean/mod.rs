@@ -23,6 +23,7 @@ mod screen;
 mod search;
 mod splits;
 mod trend;
+mod weights;
 
 #[cfg(feature = "python")]
 pub(crate) use census::{Census, sample_ranks};

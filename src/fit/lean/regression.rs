@@ -17,7 +17,8 @@ use super::census::Census;
 use super::design::{Fixed, Truth};
 use super::draft::{Draft, Plan};
 use super::sample::{Population, Rows, Sample};
-use super::scales::Scales;
+use super::scales::{Scale, Scales};
+use super::weights;
 use super::{LeanLoss, LeanRegressor};
 use crate::data::{Input, Table};
 use crate::fit::training::check_values;
@@ -27,11 +28,11 @@ use crate::predictor::{FittedTube, LearnedTerms, Output, Regression, Response};
 use crate::runtime::Runtime;
 use crate::runtime::error::Result;
 use crate::solve::finish::{self, Linear, Moments, Partition, Passes, Solution};
-use crate::solve::learn::{Loss, Targets};
+use crate::solve::learn::Targets;
 
-/// In learning, errors count only linearly beyond this many times their usual size: for the tube, and
-/// otherwise.
-const OUTLIERS: [f32; 2] = [1.5, 5.0];
+/// In learning, errors count only linearly beyond this many times their usual size: for the tube, until
+/// the loss is chosen, and for squared error.
+const OUTLIERS: [f32; 3] = [1.5, 5.0, 50.0];
 /// Standardised targets are held within this, for the learner's f32.
 const LARGEST: f64 = 1e4;
 /// Smaller residuals, in units of the targets' spread, are rounding error.
@@ -44,8 +45,8 @@ const FIRST_HALF_WIDTH: f64 = 0.8;
 const PRIOR_ROWS: f64 = 1000.0;
 /// Squared error is clearly better if it lowers the expected squared error by this fraction.
 const CLEARLY: f64 = 0.004;
-/// Quantiles move out by at most this factor, for the errors of new rows.
-const MOST_STRETCH: f64 = 4.0;
+/// So it is if the tube's mean residual is also this many standard errors from 0.
+const OFF_CENTRE: f64 = 2.0;
 /// The rows that are evaluated in one task.
 const BATCH: usize = 1024;
 
@@ -110,8 +111,12 @@ impl LeanRegressor {
             columns: y.ncols(),
             quantiles: self.levels().iter().map(|&level| level as f32).collect(),
         };
-        let loss = Loss::new(targets, sample.weights.iter().map(|&weight| weight as f32).collect());
-        let outlier = OUTLIERS[usize::from(self.loss != LeanLoss::Tube)];
+        let loss = weights::loss(&sample, targets);
+        let outlier = match self.loss_for(&scales) {
+            LeanLoss::Tube => OUTLIERS[0],
+            LeanLoss::Auto => OUTLIERS[1],
+            LeanLoss::Squared => OUTLIERS[2],
+        };
         let draft = Draft::learn(
             runtime,
             &sample,
@@ -127,7 +132,7 @@ impl LeanRegressor {
     /// Solves for the coefficients on all the rows, which `passes` reach.
     pub(super) fn finish(&self, runtime: &Runtime, drafted: &Drafted, passes: &dyn Passes) -> Result<Model> {
         let (Drafted { sample, y, scales, draft }, rows) = (drafted, drafted.sample.population);
-        let (loss, solutions) = self.solve(runtime, draft, passes, y.ncols())?;
+        let (loss, solutions) = self.solve(runtime, draft, passes, scales)?;
         let mut combinations = draft.terms.combinations();
         let changes = solutions.iter().flat_map(|solution| solution.theta.chunks(passes.columns()));
         for (output, (mut row, change)) in combinations.rows_mut().into_iter().zip(changes).enumerate() {
@@ -148,8 +153,7 @@ impl LeanRegressor {
         };
         // Training residuals are smaller than those of new rows, and so are their quantiles.
         let seen = sample.rows.len() as f64 / rows as f64;
-        let stretch =
-            1.0 + seen * ((draft.held_out_error / scales.0[0].residual).clamp(1.0, MOST_STRETCH) - 1.0);
+        let stretch = 1.0 + seen * ((draft.held_out_error / scales.0[0].residual).max(1.0) - 1.0);
         let first = combinations.row(0).to_owned();
         for (output, mut row) in combinations.rows_mut().into_iter().enumerate() {
             if output >= y.ncols() {
@@ -168,16 +172,26 @@ impl LeanRegressor {
         draft.model(Estimator::LeanRegressor(self.clone()), combinations.view(), output, report)
     }
 
-    /// The loss that is kept, and the changes to the draft: those of the `columns` values, in one
+    /// The loss, as far as the targets alone decide it.
+    fn loss_for(&self, scales: &Scales) -> LeanLoss {
+        if self.loss == LeanLoss::Auto && scales.0.iter().any(Scale::is_lopsided) {
+            LeanLoss::Squared
+        } else {
+            self.loss
+        }
+    }
+
+    /// The loss that is kept, and the changes to the draft: those of the values, in one
     /// solution or several, and then those of the quantiles.
     fn solve(
         &self,
         runtime: &Runtime,
         draft: &Draft,
         passes: &dyn Passes,
-        columns: usize,
+        scales: &Scales,
     ) -> Result<(LeanLoss, Vec<Solution>)> {
-        let (count, levels) = (passes.columns(), self.levels());
+        let (count, levels, columns, asked) =
+            (passes.columns(), self.levels(), scales.0.len(), self.loss_for(scales));
         let unchanged = vec![0.0; (columns + levels.len()) * count];
         let moments = Moments::measure(passes, &unchanged)?;
         // The intercept is free.
@@ -185,14 +199,17 @@ impl LeanRegressor {
             [0.0].into_iter().chain(draft.variances[1..].iter().map(|&variance| size(variance))).collect()
         };
         let tubes = (0..columns)
-            .filter(|_| self.loss != LeanLoss::Squared)
+            .filter(|_| asked != LeanLoss::Squared)
             .map(|output| (output, finish::Loss::Tube { nu: self.nu }, self.nu));
         let quantiles = levels
             .iter()
             .zip(columns..)
             .map(|(&level, output)| (output, finish::Loss::Quantile { level }, level * (1.0 - level)));
-        let penalties =
-            |pull: f64| by_variance(&|variance| THRESHOLD * (pull * variance * moments.weight()).sqrt());
+        let penalties = |pull: f64| {
+            by_variance(&|variance| {
+                THRESHOLD * (pull * variance * moments.weight() * draft.unevenness).sqrt()
+            })
+        };
         let losses: Vec<_> =
             tubes.chain(quantiles).map(|(output, loss, pull)| (output, loss, penalties(pull))).collect();
         let problems: Vec<Linear> = losses
@@ -207,20 +224,29 @@ impl LeanRegressor {
             })
             .collect();
         let mut solutions = finish::linear(runtime, passes, &moments, &problems, self.tol)?;
-        if self.loss == LeanLoss::Tube {
+        if asked == LeanLoss::Tube {
             return Ok((LeanLoss::Tube, solutions));
         }
-        let mut ridge = by_variance(&|variance| PRIOR_ROWS * variance);
+        let mut ridge = by_variance(&|variance| PRIOR_ROWS * draft.unevenness * variance);
         ridge[0] = self.tol;
         let mut squared = moments.ridge(runtime, &ridge, &unchanged[..columns * count])?;
         squared.theta.truncate(columns * count);
-        if self.loss == LeanLoss::Auto {
+        if asked == LeanLoss::Auto {
             let tubes: Vec<f64> = solutions[..columns].iter().flat_map(|tube| &tube.theta).copied().collect();
             // Mallows's Cp: the training error understates that of new rows by twice the degrees of freedom.
             let optimism = 2.0 * (moments.degrees_of_freedom(runtime, &ridge)? + 1.0) / moments.rows();
-            if moments.squared_error(&tubes)
-                <= moments.squared_error(&squared.theta) * (1.0 + CLEARLY + optimism)
-            {
+            // The intercept alone has little of that, so a tube that is off centre shows sooner.
+            let mut centred = tubes.clone();
+            centred
+                .iter_mut()
+                .step_by(count)
+                .zip(moments.mean_residuals(&tubes))
+                .for_each(|(intercept, mean)| *intercept += mean);
+            let loses = |other: &[f64], optimism: f64| {
+                moments.squared_error(&tubes)
+                    > moments.squared_error(other) * (1.0 + CLEARLY + draft.unevenness * optimism)
+            };
+            if !loses(&squared.theta, optimism) && !loses(&centred, OFF_CENTRE.powi(2) / moments.rows()) {
                 return Ok((LeanLoss::Tube, solutions));
             }
         }

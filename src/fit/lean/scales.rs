@@ -5,10 +5,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::linalg::quantile;
 
-/// This share of the targets at each end is pulled in before their spread is measured.
+/// This share of the targets at each end, and at least one, is pulled in before their spread is measured.
 const TAIL: f64 = 0.005;
 /// An end of the targets is a limit if at least this share of the rows, and three rows, sit on it.
 const PILE: f64 = 0.005;
+/// This share on one end is a limit even for a trend, and makes the targets lopsided.
+const LARGE_PILE: f64 = 0.05;
 /// Otherwise predictions may pass it by this share of the targets' range.
 const MARGIN: f64 = 0.5;
 /// Stands for no limit.
@@ -22,8 +24,8 @@ pub(super) struct Scale {
     /// The usual size of the draft's residuals, in units of `spread`.
     pub residual: f64,
     range: [f64; 2],
-    /// Whether each end of the range is a limit, such as a count's 0.
-    limits: [bool; 2],
+    /// The share of the rows on each end of the range, if that is a limit such as a count's 0.
+    piles: [f64; 2],
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,22 +45,30 @@ impl Scale {
             )
         };
         let range = y.iter().fold([f64::MAX, f64::MIN], |[low, high], &y| [low.min(y), high.max(y)]);
-        let spreads = [moments([TAIL, 1.0 - TAIL].map(|level| quantile(y, weights, level))), moments(range)];
+        let tail = (1.5 / y.len() as f64).clamp(TAIL, 0.1);
+        let spreads = [moments([tail, 1.0 - tail].map(|level| quantile(y, weights, level))), moments(range)];
         let (centre, spread) = spreads.into_iter().find(|pair| pair.1 > 0.0).unwrap_or((range[0], 1.0));
-        let limits = range
-            .map(|end| y.iter().filter(|&&y| y == end).count() as f64 >= (PILE * y.len() as f64).max(3.0));
-        Self { centre, spread, residual: 1.0, range, limits }
+        let piles = range.map(|end| y.iter().filter(|&&y| y == end).count());
+        let piles = piles.map(|rows| {
+            Some(rows as f64 / y.len() as f64).filter(|&share| rows >= 3 && share >= PILE).unwrap_or(0.0)
+        });
+        Self { centre, spread, residual: 1.0, range, piles }
+    }
+
+    /// Whether so many targets sit on a limit that no tube's centre is near their mean.
+    pub(super) fn is_lopsided(&self) -> bool {
+        self.range[0] < self.range[1] && self.piles.iter().any(|&share| share >= LARGE_PILE)
     }
 
     pub(super) fn standard(&self, y: f64) -> f64 {
         (y - self.centre) / self.spread
     }
 
-    /// The range that predictions are held to. A trend stops only at 0: other ties may be rounding's.
+    /// The range that predictions are held to. A trend passes a few ties, which may be rounding's, but not 0.
     pub(super) fn clip(&self, has_trend: bool) -> [f64; 2] {
         let [low, high] = self.range;
-        let margin = |end: usize| match (self.limits[end], has_trend) {
-            (true, _) if !has_trend || self.range[end] == 0.0 => 0.0,
+        let margin = |end: usize| match (self.piles[end] > 0.0, has_trend) {
+            (true, _) if !has_trend || self.range[end] == 0.0 || self.piles[end] >= LARGE_PILE => 0.0,
             (_, true) => UNLIMITED,
             _ => MARGIN * (high - low),
         };

@@ -21,6 +21,8 @@ const VARIATIONS: [[f32; 3]; 2] = [[0.35, 0.75, 0.4], [2.0, 1.3, 2.0]];
 const NOISELESS: f64 = 0.015;
 const REFINEMENTS: usize = 80;
 const POLISH_STEPS: usize = 24_000;
+/// With this many rows, smoothing hardly matters, and the variations are skipped.
+const PLENTY: usize = 100_000;
 /// Samples of this many rows get the larger batch. Smaller ones gain more from more steps.
 const LARGE: usize = 12_000;
 /// A budget of this many terms is split between two kernels, and four times as many between four.
@@ -66,7 +68,7 @@ impl<'a> Search<'_, 'a> {
     fn recipe(&self, terms: usize, effort: f32, outlier: f32) -> Recipe {
         let (loss, split) = (self.learner.loss, &self.learner.splits[0]);
         let (rows, channels, classifies) =
-            (loss.weights.len(), split.channels.channels.len(), loss.classifies());
+            (loss.rows.len(), split.channels.channels.len(), loss.classifies());
         let batch = if rows < LARGE { 64 } else { 128 };
         // With the outputs beside them, these ranks fill whole vectors.
         let rank = match (channels + split.features).div_ceil(3) {
@@ -112,7 +114,7 @@ impl<'a> Search<'_, 'a> {
         let recipes = RUNGS.map(|(terms, effort, _)| self.recipe(terms, effort, outlier));
         let (mut last, mut saved) = (f64::INFINITY, 0.0);
         for (rung, (terms, _, needed)) in RUNGS.into_iter().enumerate() {
-            if rung > 0 && (saved < needed || terms * 2 > self.learner.loss.weights.len()) {
+            if rung > 0 && (saved < needed || terms * 2 > self.learner.loss.rows.len()) {
                 break;
             }
             // Either the next rung follows, or the variations of this one.
@@ -124,7 +126,8 @@ impl<'a> Search<'_, 'a> {
             return Ok(());
         }
         let best = self.pairs[0].recipe;
-        let count = (MOST_TERMS / (2 * best.terms) - 1).min(VARIATIONS.len());
+        let variations = if self.learner.loss.rows.len() < PLENTY { VARIATIONS.len() } else { 0 };
+        let count = (MOST_TERMS / (2 * best.terms) - 1).min(variations);
         for (done, [noise, shrinkage, price]) in VARIATIONS.into_iter().take(count).enumerate() {
             let recipe = Recipe {
                 input_noise: noise * best.input_noise,
@@ -163,7 +166,7 @@ impl<'a> Search<'_, 'a> {
         }
         let unsmoothed = Recipe { input_noise: 0.0, channel_price: recipe.channel_price / 5.0, ..recipe };
         if let Some(straight) = &self.learner.splits[0].straight {
-            let terms = (self.learner.loss.weights.len() / 20).clamp(6, 20).min(self.most_terms);
+            let terms = (self.learner.loss.rows.len() / 20).clamp(6, 20).min(self.most_terms);
             let rank = (straight.channels.len() + 1).min(6);
             if self
                 .learn(Recipe { terms, rank, steps: 1_500, refinements: REFINEMENTS, ..unsmoothed }, 0.0)?

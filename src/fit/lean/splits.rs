@@ -10,7 +10,7 @@ use crate::solve::learn::{Channels, Feature, Loss, Random, Targets};
 const FOLDS: (usize, usize) = (5, 8);
 const LARGE: usize = 2_500;
 const MOST_HELD: usize = 8_000;
-/// A sample smaller than this is judged on the rows that it learns from.
+/// A sample smaller than this, or with about one row for each class, is judged on the rows that it learns from.
 const LEAST_ROWS: usize = 8;
 /// The curves of all features together have about this many segments at most.
 const MOST_SEGMENTS: usize = 12_000;
@@ -38,22 +38,23 @@ pub(super) fn split(
     wanted: usize,
     seed: u64,
 ) -> Result<Vec<Split>> {
-    let (count, mut random) = (sample.rows.len(), Random::new(seed, 1));
+    let (count, mut random) = (loss.rows.len(), Random::new(seed, 1));
     let folds = if count < LARGE { FOLDS.0 } else { FOLDS.1.max(count / MOST_HELD) };
     // Neighbours in the order of the targets go to different folds, so every fold is like the whole.
     let key = |row: usize| match &loss.targets {
         Targets::Values { values, columns, .. } => values[row * columns],
         Targets::Classes { index, .. } => index[row] as f32,
     };
-    let mut order: Vec<usize> = (0..count).collect();
+    let mut order = loss.rows.clone();
     random.shuffle(&mut order);
     order.sort_by(|&a, &b| key(a).total_cmp(&key(b)));
     order.chunks_mut(folds).for_each(|neighbours| random.shuffle(neighbours));
-    let used = if count < LEAST_ROWS { 1 } else { (wanted * folds).div_ceil(count).min(folds) };
+    let is_too_few = count < LEAST_ROWS || (loss.classifies() && 2 * count < 3 * loss.outputs());
+    let used = if is_too_few { 1 } else { (wanted * folds).div_ceil(count).min(folds) };
     let split = |fold: usize| {
         let part = |held: bool| -> Vec<usize> {
             (0..count)
-                .filter(|place| count < LEAST_ROWS || (place % folds == fold) == held)
+                .filter(|place| is_too_few || (place % folds == fold) == held)
                 .map(|place| order[place])
                 .collect()
         };

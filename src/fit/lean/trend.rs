@@ -21,17 +21,27 @@ const LEAST_RISE: f64 = 0.25;
 const AGREEMENT: f64 = 2.0;
 /// Each end must hold this share of the rows, which a long tail does not.
 const LEAST_AT_AN_END: f64 = 0.02;
+/// A long tail will do if a linear model alone has a held-out error below this, in standard deviations of y.
+const CLOSE_FIT: f64 = 0.3;
 /// A feature with fewer values is an indicator or a code.
 const LEAST_VALUES: usize = 5;
 
 /// A kernel with no terms whose curves are 0 within the data, if any of the first `columns` outputs
 /// has a trend. The outputs after those follow the first.
-pub(super) fn trend(sample: &Sample, terms: &LearnedTerms, columns: usize) -> Result<Option<LearnedKernel>> {
+pub(super) fn trend(
+    sample: &Sample,
+    terms: &LearnedTerms,
+    columns: usize,
+    held_out_error: f64,
+) -> Result<Option<LearnedKernel>> {
     let Points::Dense(x) = &sample.x else { return Ok(None) };
     let (mut curves, mut slopes) = (Curves::default(), Vec::new());
+    let least_share = if terms.n_terms() == 0 && held_out_error < CLOSE_FIT { 0.0 } else { LEAST_AT_AN_END };
     let rows = x.select(Axis(0), &spread_sample(x.nrows(), ROWS, 0));
     for feature in (0..x.ncols()).filter(|&j| x.ncols() <= MOST_FEATURES && sample.codes[j].is_none()) {
-        let Some([low, high]) = evenly_filled(x.column(feature).iter().copied()) else { continue };
+        let Some([low, high]) = evenly_filled(x.column(feature).iter().copied(), least_share) else {
+            continue;
+        };
         let cell = |(i, j): (usize, usize)| {
             if j == feature {
                 low + (high - low) * (i % POINTS) as f64 / (POINTS - 1) as f64
@@ -71,7 +81,7 @@ pub(super) fn trend(sample: &Sample, terms: &LearnedTerms, columns: usize) -> Re
 }
 
 /// The range of some values, if they are many and reach well into both ends of it.
-fn evenly_filled(values: impl Iterator<Item = f64> + Clone) -> Option<[f64; 2]> {
+fn evenly_filled(values: impl Iterator<Item = f64> + Clone, least_share: f64) -> Option<[f64; 2]> {
     let values = values.filter(|value| !value.is_nan());
     let [low, high] =
         values.clone().fold([f64::MAX, f64::MIN], |[low, high], value| [low.min(value), high.max(value)]);
@@ -82,9 +92,8 @@ fn evenly_filled(values: impl Iterator<Item = f64> + Clone) -> Option<[f64; 2]> 
             distinct.push(value);
         }
     }
-    (distinct.len() == LEAST_VALUES
-        && counts[0].min(counts[2]) >= LEAST_AT_AN_END * counts.iter().sum::<f64>())
-    .then_some([low, high])
+    (distinct.len() == LEAST_VALUES && counts[0].min(counts[2]) >= least_share * counts.iter().sum::<f64>())
+        .then_some([low, high])
 }
 
 /// The rise of the line through the mean of these rows' `effects`, or 0 if they do not follow it.

@@ -181,7 +181,9 @@ impl Column<'_> {
         cells.filter(|cell| cell.1 > 0).for_each(|(cell, count)| *counts.entry(cell).or_default() += count);
         let (rows, gaps) = (self.values.rows(), counts.get(&Cell::Gap).copied().unwrap_or(0));
         let (filled, distinct) = (rows - gaps, counts.len() - usize::from(gaps > 0));
-        let keys = (distinct > 10 && 10 * distinct > 9 * filled) || (distinct > 50 && 4 * distinct > filled);
+        // A lean model switches off a column that is only noise, and an exact one cannot.
+        let is_diffuse = distinct > 50 && 4 * distinct > filled && matches!(self.form, Form::Scaled);
+        let keys = (distinct > 10 && 10 * distinct > 9 * filled) || is_diffuse;
         let fewest = match self.values {
             Values::Levels(_) => 1,
             _ if keys => FEWEST_ROWS_AMONG_KEYS,

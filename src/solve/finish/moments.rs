@@ -106,6 +106,12 @@ impl Moments {
         theta.chunks(self.gram.ncols()).enumerate().map(|(output, theta)| self.at(output, theta).0).sum()
     }
 
+    /// Σ w (y − Φθ) / Σ w for each output, if the first column is 1.
+    pub(crate) fn mean_residuals(&self, theta: &[f64]) -> Vec<f64> {
+        let outputs = theta.chunks(self.gram.ncols()).enumerate();
+        outputs.map(|(output, theta)| self.at(output, theta).1[0] / self.weight()).collect()
+    }
+
     /// Σ w r² and ΦᵀWr for one output's coefficients.
     fn at(&self, output: usize, theta: &[f64]) -> (f64, Vec<f64>) {
         let own = output * theta.len()..(output + 1) * theta.len();

@@ -109,7 +109,7 @@ impl<'a> Descent<'a> {
     pub(crate) fn plan_last_quarter(&mut self) -> usize {
         let (rate, steps) = (self.fall * (self.end - self.step) as f32, self.step.div_ceil(3).max(1));
         (self.end, self.fall) = (self.step + steps, rate / steps as f32);
-        (self.rows, self.next) = ((0..self.loss.weights.len()).collect(), usize::MAX / 2);
+        (self.rows, self.next) = (self.loss.rows.clone(), usize::MAX / 2);
         (self.effective_rows, self.recipe.steps) = (effective_rows(self.loss, &self.rows), self.end);
         steps
     }

@@ -22,25 +22,27 @@ pub(crate) enum Targets {
 
 pub(crate) struct Loss {
     pub targets: Targets,
-    /// Of mean 1.
     pub weights: Vec<f32>,
+    /// The rows to learn from: those whose weight is not 0. Their mean weight is 1.
+    pub rows: Vec<usize>,
     /// The scores of a model that knows nothing about x.
     pub baseline: Vec<f32>,
 }
 
 impl Loss {
     pub(crate) fn new(targets: Targets, weights: Vec<f32>) -> Self {
+        let rows: Vec<usize> = (0..weights.len()).filter(|&row| weights[row] > 0.0).collect();
         let baseline = match &targets {
             Targets::Values { columns, quantiles, .. } => vec![0.0; columns + quantiles.len()],
             Targets::Classes { index, count } => {
                 let mut totals = vec![1e-3; *count];
                 index.iter().zip(&weights).for_each(|(&class, &weight)| totals[class] += f64::from(weight));
                 let reference =
-                    if *count == 2 { totals.remove(0) } else { weights.len() as f64 / *count as f64 };
+                    if *count == 2 { totals.remove(0) } else { rows.len() as f64 / *count as f64 };
                 totals.iter().map(|total| (total / reference).ln() as f32).collect()
             }
         };
-        Self { targets, weights, baseline }
+        Self { targets, weights, rows, baseline }
     }
 
     pub(crate) fn outputs(&self) -> usize {
