@@ -69,6 +69,9 @@ def models():
             np.array(["low", "mid", "high"])[np.digitize(prices, [0.5, 1.5])],
         ),
         "intervals": (leansvm.IntervalRegressor(make_pipeline(encoder(), shaped)), frame, prices),
+        "lean": (leansvm.IntervalRegressor(leansvm.LeanRegressor(6), 0.8), frame, prices),
+        "lean_labels": (leansvm.LeanClassifier(6), frame, np.digitize(prices, [0.5, 1.5])),
+        "probabilities": (leansvm.SVC(probability=True), *data_for("SVC", 40, classes=3)),
         "inner_intervals": (
             make_pipeline(StandardScaler(), leansvm.IntervalRegressor(leansvm.NuSVR(), 0.8)),
             X,
