@@ -14,7 +14,7 @@ pub(super) const DEEPEST: f64 = 1e-90;
 /// would take longer than a dense model of the same rows, so the walk climbs no further. It gives up
 /// a climb at twice as many.
 const AFFORDABLE: f64 = 4.5;
-/// Nor does it after a rung that lowered the score by less than this fraction.
+/// Nor does it after a rung that lowered the score by less than this fraction. A pruned rung must gain as much.
 const LEAST_GAIN: f64 = 0.03;
 /// The rows that a term costs in the score, since its centre is chosen too; and more after pruning.
 const FREEDOM: f64 = 1.15;
@@ -178,7 +178,7 @@ impl<'a> Ladder<'_, 'a, '_> {
             .then_some(MOST_PRUNED.max(2 * self.budget))
     }
 
-    /// This rung or, if it scores better, the one above it pruned to the budget.
+    /// This rung or, if it scores clearly better, the one above it pruned to the budget.
     fn choose(mut self, rung: Rung) -> Result<Rung> {
         let (Some((c, mut above)), Some(most), false) =
             (self.above.take(), self.prunable(&rung), self.stopped())
@@ -196,7 +196,9 @@ impl<'a> Ladder<'_, 'a, '_> {
                 let solution = self.formulation.solve_pruned(self.settings, self.log, start, self.budget)?;
                 higher = self.rung(solution);
             }
-            if !self.stopped() && self.score(&higher, PRUNED_FREEDOM) < self.score(&rung, FREEDOM) {
+            if !self.stopped()
+                && self.score(&higher, PRUNED_FREEDOM) < (1.0 - LEAST_GAIN) * self.score(&rung, FREEDOM)
+            {
                 return Ok(higher);
             }
         }
