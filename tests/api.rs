@@ -107,6 +107,8 @@ fn bad_input_is_an_error_that_names_the_argument() {
         (Svc::default().fit(&x, &[0; 200]), "y needs at least two classes"),
         (Svr { kernel: Kernel::rbf(f64::NAN), ..Svr::default() }.fit(&x, &y), "gamma must be"),
         (Svr::default().fit(&failing, &y), "kernel must be precomputed"),
+        (NuLpr::default().fit(&failing, &y), "kernel must be precomputed"),
+        (LeanRegressor::default().fit(&failing, &y), "X must hold features"),
         (precomputed.fit(&failing, &y), "the kernel function failed: no luck"),
     ];
     for (result, expected) in cases {

@@ -100,7 +100,7 @@ impl<'a> Training<'a> {
         runtime.reserve::<f64>("the fit's vectors", x.rows(), 48)?;
         let (norm, asymmetry) = match estimator.kernel().kind {
             KernelKind::Precomputed => inspect_matrix(&runtime, x)?,
-            _ => (x.validate("X")?, None),
+            _ => (Source::require_features(x).and_then(|()| x.validate("X"))?, None),
         };
         let weights = options.weights.map_or_else(|| vec![1.0; x.rows()], |weights| weights.to_vec());
         check_weights(ArrayView1::from(&weights), x.rows())?;

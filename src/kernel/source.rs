@@ -69,10 +69,16 @@ impl<'a> Source<'a> {
         Self::features(layout, rows, centres, LaidOut::Centres)
     }
 
-    fn features(layout: Arc<Layout>, rows: Input<'a>, centres: Input<'a>, laid_out: LaidOut) -> Result<Self> {
-        if matches!(rows, Input::Callable(_)) || matches!(centres, Input::Callable(_)) {
+    /// A callable holds a kernel matrix, so no formula can be applied to it.
+    pub(crate) fn require_features(x: Input) -> Result<()> {
+        if matches!(x, Input::Callable(_)) {
             return Err(invalid("kernel", "must be precomputed when X is a callable"));
         }
+        Ok(())
+    }
+
+    fn features(layout: Arc<Layout>, rows: Input<'a>, centres: Input<'a>, laid_out: LaidOut) -> Result<Self> {
+        [rows, centres].into_iter().try_for_each(Self::require_features)?;
         Ok(Self { origin: Origin::Features { layout, rows, centres, laid_out }, level: level() })
     }
 

@@ -71,8 +71,10 @@ def resources(
     for name, limit in (("memory_limit", memory_limit), ("time_limit", time_limit)):
         if limit is not None and not isinstance(limit, Real):
             raise ValueError(f"{name} must be None or a number, got {limit!r}")
-    threads: Any = n_jobs if Controller.limit is None else thread_count(n_jobs)
-    return threads, memory_limit, time_limit, progress, _CANCEL.get()  # type: ignore[return-value]
+    threads: Any = n_jobs
+    if Controller.limit is not None:
+        threads = thread_count(threads)
+    return threads, memory_limit, time_limit, progress, _CANCEL.get()
 
 
 def is_ready(X: Any) -> bool:
