@@ -138,7 +138,7 @@ def sizes(folder: Path) -> Found:
         process = peers.SparseGP().fit(X, data.y)
         for size in (16, 64, 256):
             network = MLPRegressor(
-                (size,), learning_rate_init=0.003, early_stopping=True, random_state=0
+                hidden_layer_sizes=(size,), learning_rate_init=0.003, early_stopping=True, random_state=0
             ).fit(X, data.y)
             for name, predicted, numbers in (
                 ("Network", network.predict(X_test), size * (features + 2) + 2 * features + 1),
