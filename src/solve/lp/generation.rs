@@ -45,8 +45,10 @@ const BAND_STEP: f64 = 2.0;
 const ZONE_PER_TERM: f64 = 7.0;
 /// A zone within this factor of that size is small enough for the pivots.
 const NEARLY_NARROW: f64 = 1.25;
-/// While the violation is above this, new columns move the fit far, so this share of the rows stays
-/// in the zone too.
+/// While the violation is above this, new columns move the fit far.
+const EARLY_VIOLATION: f64 = 3.0;
+/// This share of the rows then stays in the zone too. Later it shrinks, since each row of the zone
+/// changes every column's price.
 const EARLY_ZONE: f64 = 0.3;
 /// The Hessian of rows × this / columns sides costs about as much as a round's other products.
 const AFFORDABLE_ZONE: f64 = 120.0;
@@ -180,7 +182,7 @@ impl<'a> Search<'a> {
     /// The number of sides that the zone should hold.
     fn wanted_zone(&self, violation: f64) -> f64 {
         let columns = (self.problem.terms(&self.state.point) + self.problem.extras.len() + 4) as f64;
-        let share = EARLY_ZONE.min(AFFORDABLE_ZONE / columns) * (violation / EARLY_ZONE).min(1.0);
+        let share = EARLY_ZONE.min(AFFORDABLE_ZONE / columns) * (violation / EARLY_VIOLATION).min(1.0);
         (ZONE_PER_TERM * columns).max(share * self.problem.rows.len() as f64)
     }
 
