@@ -76,7 +76,7 @@ def _chart(sets: Sets) -> None:
             )
             for name in names
         ]
-        style = {"color": "#d1495b", "linewidth": 3} if family == "leansvm" else {"linewidth": 1.5}
+        style = {"color": "black", "linewidth": 3} if family == "leansvm" else {"linewidth": 1.5}
         ax.semilogx(*zip(*sorted(size_and_error), strict=True), marker="o", label=family, **style)
     ax.axhline(1, color="#8d99a6", linewidth=0.8, zorder=0)
     ax.set(
