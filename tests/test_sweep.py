@@ -16,6 +16,11 @@ def test_random_problems_are_solved(first):
     assert sum("HiGHS failed" in notes for _, notes in results.values()) <= 1
 
 
+@pytest.mark.parametrize("seed", [1286, 7803])
+def test_a_trend_that_interpolates_leaves_only_rounding(seed):
+    assert sweep.run(seed)[0] == "optimal"
+
+
 def test_the_checks_tell_hulls_that_meet_from_hulls_that_do_not():
     x, signs = np.array([[0.0], [2], [1], [3]]), np.array([1.0, 1, -1, -1])
     assert hull_separation(x @ x.T, signs, np.ones(4), True) < 1e-9

@@ -60,7 +60,11 @@ impl Design {
         let mut directions = Mat::from_fn(functions, r.nrows(), |j, k| r[(k, j)] / root);
         let t = orthonormalise(runtime, &mut directions, 0.0, || false)?;
         let triangle = DMatrix::from_fn(t.nrows(), t.ncols(), |i, j| t[(i, j)]);
-        let columns = (0..r.nrows()).map(|k| column(&matrix, k).iter().map(|value| value * root).collect());
+        // A nearly dependent function magnifies what rounding left of the means.
+        let columns = (0..r.nrows()).map(|k| column(&matrix, k)).map(|values| {
+            let mean = values.iter().sum::<f64>() / values.len() as f64;
+            values.iter().map(|value| (value - mean) * root).collect()
+        });
         Ok((Self { means, sizes, directions, triangle }, columns.collect()))
     }
 
