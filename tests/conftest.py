@@ -1,3 +1,5 @@
+import signal
+
 import leansvm
 import numpy as np
 import pytest
@@ -7,6 +9,12 @@ LINEAR = ["NuLPR", "LPR", "QuantileLPR"]
 REGRESSORS = [*LINEAR, "SVR", "NuSVR"]
 CLASSIFIERS = ["SVC", "NuSVC", "NearestPointSVC"]
 MACHINES = [*REGRESSORS, *CLASSIFIERS, "OneClassSVM"]
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _ctrl_c_is_heard():
+    """A shell starts its background jobs with Ctrl-C ignored."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def make(name, **params):
