@@ -45,13 +45,6 @@ const BAND_STEP: f64 = 2.0;
 const ZONE_PER_TERM: f64 = 7.0;
 /// A zone within this factor of that size is small enough for the pivots.
 const NEARLY_NARROW: f64 = 1.25;
-/// While the violation is above this, new columns move the fit far.
-const EARLY_VIOLATION: f64 = 3.0;
-/// This share of the rows then stays in the zone too. Later it shrinks, since each row of the zone
-/// changes every column's price.
-const EARLY_ZONE: f64 = 0.3;
-/// The Hessian of rows × this / columns sides costs about as much as a round's other products.
-const AFFORDABLE_ZONE: f64 = 120.0;
 /// A whole multiplier update drains the zone, so early rounds take this share of one.
 const EARLY_ANCHOR_SHARE: f64 = 0.3;
 /// The violation that is assumed before any column has been priced, from a cold and a warm start.
@@ -161,8 +154,7 @@ impl<'a> Search<'a> {
             let ratios = self.price(operator, &mut prices, round)?;
             violation = worst(&ratios) - 1.0;
             log.report(Stage::ColumnGeneration, terms, violation / (1.0 + violation));
-            let crowding =
-                self.state.zone().filter(|inside| *inside).count() as f64 / self.wanted_zone(violation);
+            let crowding = self.state.zone().filter(|inside| *inside).count() as f64 / self.wanted_zone();
             let narrow = crowding <= NEARLY_NARROW || self.state.band <= LEAST_BAND;
             if outcome.settled && violation < HAND_OVER && narrow {
                 break;
@@ -180,17 +172,15 @@ impl<'a> Search<'a> {
     }
 
     /// The number of sides that the zone should hold.
-    fn wanted_zone(&self, violation: f64) -> f64 {
-        let columns = (self.problem.terms(&self.state.point) + self.problem.extras.len() + 4) as f64;
-        let share = EARLY_ZONE.min(AFFORDABLE_ZONE / columns) * (violation / EARLY_VIOLATION).min(1.0);
-        (ZONE_PER_TERM * columns).max(share * self.problem.rows.len() as f64)
+    fn wanted_zone(&self) -> f64 {
+        ZONE_PER_TERM * (self.problem.terms(&self.state.point) + self.problem.extras.len() + 4) as f64
     }
 
     /// The band whose zone is about the wanted size at a warm start.
     fn warm_band(&self) -> f64 {
         let slack = &self.state.slack;
         let nearest =
-            smallest(slack.iter().map(|slack| slack.abs()).zip(0..), self.wanted_zone(1.0) as usize / 2);
+            smallest(slack.iter().map(|slack| slack.abs()).zip(0..), self.wanted_zone() as usize / 2);
         nearest.last().map_or(FIRST_BAND, |&side| 2.0 * slack[side].abs()).max(LEAST_WARM_BAND)
     }
 
