@@ -9,15 +9,17 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 use std::{mem, process, thread};
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::{ThreadPool, ThreadPoolBuilder, Yield};
 
 use super::error::{Error, Result};
 use super::memory::allocator_has;
 
-/// Waking a helper takes tens of microseconds, so each one must have this much to do.
-const NANOSECONDS_PER_THREAD: f64 = 60_000.0;
+/// Handing work to a helper takes microseconds, so each one must have this much to do.
+const NANOSECONDS_PER_THREAD: f64 = 20_000.0;
 /// How long the caller spins for its helpers before it starts to sleep.
 const SPIN: Duration = Duration::from_millis(2);
+/// How long a helper stays awake for the next loop. A solver's loops come in quick succession.
+const LINGER: Duration = Duration::from_micros(500);
 /// The address space that a thread's stack and allocator arena take.
 const THREAD_BYTES: usize = 128 << 20;
 
@@ -74,6 +76,12 @@ impl Drop for Workers {
 }
 
 impl Workers {
+    /// The threads that a loop of this rough serial time would get.
+    pub(crate) fn threads_for(&self, nanoseconds: f64) -> usize {
+        let free = if self.busy.load(SeqCst) { 1 } else { self.size };
+        free.min((nanoseconds / NANOSECONDS_PER_THREAD) as usize).max(1)
+    }
+
     /// Runs every task, in parallel if `nanoseconds` (a rough serial time) makes that worthwhile.
     /// `check` is asked before each task and while waiting. A loop inside another runs serially.
     pub(super) fn each<I: Send>(
@@ -84,7 +92,7 @@ impl Workers {
         work: impl Fn(I) -> Result<()> + Sync,
     ) -> Result<()> {
         let step = |task| check().and_then(|()| work(task));
-        let threads = self.size.min((nanoseconds / NANOSECONDS_PER_THREAD) as usize);
+        let threads = self.threads_for(nanoseconds);
         if threads < 2 {
             return tasks.into_iter().try_for_each(step);
         }
@@ -125,6 +133,7 @@ impl Workers {
                 scope.spawn(|_| {
                     let _leaving = Leaving(&running);
                     work();
+                    rayon::spawn(linger);
                 });
             }
             work();
@@ -145,6 +154,14 @@ impl Workers {
             Some((_, error)) => Err(error),
             None => Ok(()),
         }
+    }
+}
+
+/// Keeps a helper from sleeping, until it has had its next job or has waited long enough.
+fn linger() {
+    let start = Instant::now();
+    while rayon::yield_now() == Some(Yield::Idle) && start.elapsed() < LINGER {
+        thread::yield_now();
     }
 }
 
