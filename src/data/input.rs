@@ -42,7 +42,9 @@ impl<'a> Callable<'a> {
                 format!("returned shape {:?} where {expected:?} was due", block.dim()),
             ));
         }
-        require_finite("the kernel function's output", block.iter().copied())?;
+        if !block.sum().is_finite() {
+            require_finite("the kernel function's output", block.iter().copied())?;
+        }
         Ok(block)
     }
 }

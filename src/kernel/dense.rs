@@ -54,7 +54,7 @@ impl<T: Real> Nonzeros<T> {
     }
 
     #[inline(always)]
-    pub(super) fn of_centre(&self, c: usize) -> &[(u32, T)] {
+    fn of_centre(&self, c: usize) -> &[(u32, T)] {
         &self.entries[self.starts[c]..self.starts[c + 1]]
     }
 }
@@ -246,5 +246,26 @@ fn weighted_lanes<S: Simd, T: Real>(simd: S, tile: &[T], stride: usize, weights:
         let done = widest!(stride - first, VECTORS => combine::<S, T, VECTORS>(simd, &tile[first..], terms, &mut sums));
         out[first..].iter_mut().zip(&sums[..done]).for_each(|(out, sum)| *out += sum.wide());
         first += done;
+    }
+}
+
+/// out[c] += Σ weights[r] · tile[c * stride + r], where the stride is the number of weights.
+pub(super) fn add_dots<T: Real>(level: Level, tile: &[T], weights: &[T], out: &mut [f64]) {
+    dispatch!(level, simd => match weights.len() {
+        STRIP => dots_lanes(simd, tile, &weights[..STRIP], out),
+        _ => dots_lanes(simd, tile, weights, out),
+    });
+}
+
+#[inline(always)]
+fn dots_lanes<S: Simd, T: Real>(simd: S, tile: &[T], weights: &[T], out: &mut [f64]) {
+    let lanes = Lanes::<T, S>::LEN;
+    for (out, values) in out.iter_mut().zip(tile.chunks_exact(weights.len())) {
+        let mut sum = Lanes::<T, S>::splat(simd, T::default());
+        for (values, weights) in values.chunks_exact(lanes).zip(weights.chunks_exact(lanes)) {
+            sum = Lanes::<T, S>::from_slice(simd, values)
+                .mul_add(Lanes::<T, S>::from_slice(simd, weights), sum);
+        }
+        *out += sum.reduce_sum().wide();
     }
 }

@@ -84,7 +84,7 @@ impl Function {
         match self {
             Self::Rbf { gamma } => {
                 let rate = T::of(-gamma * LOG2_E);
-                let rest = exponentials::<S, T, 4>(simd, values, rate);
+                let rest = exponentials::<S, T, 6>(simd, values, rate);
                 exponentials::<S, T, 1>(simd, rest, rate);
             }
             Self::PowerExponential { gamma, power } => {

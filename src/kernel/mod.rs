@@ -13,6 +13,7 @@ mod rounding;
 mod source;
 mod sparse;
 mod store;
+mod symmetric;
 #[cfg(test)]
 mod tests;
 mod tiles;

@@ -3,8 +3,6 @@
 //! Every sum has the terms, the order and the roundings that it has in a tile, so a row's value does
 //! not depend on its batch.
 
-use std::borrow::Cow;
-
 use fearless_simd::{Level, dispatch, prelude::*};
 
 use super::dense::GROUP;
@@ -45,22 +43,16 @@ pub(super) fn walk<T: Real>(
     let (count, depth) = (centres.index.len(), layout.depth());
     let mut values = aligned::<T>(BATCH.min(count.next_multiple_of(GROUP).next_multiple_of(line::<T>())));
     for r in 0..rows.index.len() {
-        let row: Cow<[T]> = match rows.strip {
-            1 => Cow::Borrowed(&rows.packed),
-            strip => rows.packed[r..].iter().step_by(strip).copied().collect(),
-        };
+        // A product with 0 changes no sum.
+        let row = rows.packed[r..].iter().step_by(rows.strip).copied().enumerate();
+        let row: Vec<(usize, T)> = row.filter(|(_, value)| layout.direct || *value != T::default()).collect();
         for top in (0..count).step_by(BATCH) {
             let size = BATCH.min(count - top);
             let out = &mut values[..size.next_multiple_of(GROUP)];
             let groups = &centres.packed[top * depth..][..out.len() * depth];
-            match &centres.nonzeros {
-                Some(nonzeros) => dispatch!(level, simd => for (c, out) in out.iter_mut().enumerate() {
-                    *out = sparse_dot(simd, &row, nonzeros.of_centre(top + c));
-                }),
-                None if layout.direct => {
-                    dispatch!(level, simd => fill::<_, T, true>(simd, &row, groups, out))
-                }
-                None => dispatch!(level, simd => fill::<_, T, false>(simd, &row, groups, out)),
+            match layout.direct {
+                true => dispatch!(level, simd => fill::<_, T, true>(simd, &row, depth, groups, out)),
+                false => dispatch!(level, simd => fill::<_, T, false>(simd, &row, depth, groups, out)),
             }
             layout.function.apply(level, &mut values[..size.next_multiple_of(line::<T>())]);
             visit(r, top, &values[..size]);
@@ -82,35 +74,33 @@ pub(super) fn products<T: Real>(
 }
 
 #[inline(always)]
-fn sparse_dot<S: Simd, T: Real>(_: S, row: &[T], centre: &[(u32, T)]) -> T {
-    let mut sum = T::default();
-    for &(j, z) in centre {
-        sum = multiply_add::<S, T>(row[j as usize], z, sum);
-    }
-    sum
-}
-
-#[inline(always)]
-fn fill<S: Simd, T: Real, const DIRECT: bool>(_: S, row: &[T], groups: &[T], out: &mut [T]) {
+fn fill<S: Simd, T: Real, const DIRECT: bool>(
+    _: S,
+    row: &[(usize, T)],
+    depth: usize,
+    groups: &[T],
+    out: &mut [T],
+) {
     let (groups, (many, rest)) =
         (groups.as_chunks::<GROUP>().0, out.as_chunks_mut::<GROUP>().0.as_chunks_mut::<CHAINS>());
-    let (first, last) = groups.split_at(many.len() * CHAINS * row.len());
-    for (groups, out) in first.chunks_exact(CHAINS * row.len()).zip(many) {
-        *out = sums::<S, T, CHAINS, DIRECT>(row, groups);
+    let (first, last) = groups.split_at(many.len() * CHAINS * depth);
+    for (groups, out) in first.chunks_exact(CHAINS * depth).zip(many) {
+        *out = sums::<S, T, CHAINS, DIRECT>(row, depth, groups);
     }
-    for (group, out) in last.chunks_exact(row.len()).zip(rest) {
-        [*out] = sums::<S, T, 1, DIRECT>(row, group);
+    for (group, out) in last.chunks_exact(depth).zip(rest) {
+        [*out] = sums::<S, T, 1, DIRECT>(row, depth, group);
     }
 }
 
 #[inline(always)]
 fn sums<S: Simd, T: Real, const COUNT: usize, const DIRECT: bool>(
-    row: &[T],
+    row: &[(usize, T)],
+    depth: usize,
     groups: &[[T; GROUP]],
 ) -> [[T; GROUP]; COUNT] {
-    let groups: [&[[T; GROUP]]; COUNT] = std::array::from_fn(|g| &groups[g * row.len()..][..row.len()]);
+    let groups: [&[[T; GROUP]]; COUNT] = std::array::from_fn(|g| &groups[g * depth..][..depth]);
     let mut sums = [[T::default(); GROUP]; COUNT];
-    for (j, &x) in row.iter().enumerate() {
+    for &(j, x) in row {
         for (sums, group) in sums.iter_mut().zip(groups) {
             for (sum, &z) in sums.iter_mut().zip(&group[j]) {
                 *sum = if DIRECT {
@@ -133,32 +123,53 @@ fn add_weighted<S: Simd, T: Real>(
     sums: &mut [&mut [f64]],
     r: usize,
 ) {
-    for (weights, sums) in weights.iter().zip(sums) {
-        let (values, weights) = (values.chunks(CHAINS * HEIGHT), weights[top..].chunks(CHAINS * HEIGHT));
-        for (values, weights) in values.zip(weights) {
-            let mut partial = [T::default(); CHAINS];
-            if let (Ok(values), Ok(weights)) =
-                (<&[T; CHAINS * HEIGHT]>::try_from(values), <&[f64; CHAINS * HEIGHT]>::try_from(weights))
+    // The chains are several sets on one tile or, for the sets that are left, one set on several tiles.
+    let (together, alone) = weights.as_chunks::<CHAINS>();
+    let (together_sums, alone_sums) = sums.as_chunks_mut::<CHAINS>();
+    for (sets, sums) in together.iter().zip(together_sums) {
+        for (first, tile) in (top..).step_by(HEIGHT).zip(values.chunks(HEIGHT)) {
+            let weights = [&sets[0][first..], &sets[1][first..], &sets[2][first..], &sets[3][first..]];
+            for (sums, dot) in sums.iter_mut().zip(dots::<S, T, CHAINS>([tile; CHAINS], weights, tile.len()))
             {
-                for c in 0..HEIGHT {
-                    for (tile, sum) in partial.iter_mut().enumerate() {
-                        *sum = multiply_add::<S, T>(
-                            values[tile * HEIGHT + c],
-                            T::of(weights[tile * HEIGHT + c]),
-                            *sum,
-                        );
-                    }
-                }
-            } else {
-                for ((values, weights), sum) in
-                    values.chunks(HEIGHT).zip(weights.chunks(HEIGHT)).zip(&mut partial)
-                {
-                    for (&value, &weight) in values.iter().zip(weights) {
-                        *sum = multiply_add::<S, T>(value, T::of(weight), *sum);
-                    }
-                }
+                sums[r] += dot.wide();
             }
-            sums[r] = partial.iter().fold(sums[r], |sum, partial| sum + partial.wide());
         }
     }
+    for (weights, sums) in alone.iter().zip(alone_sums) {
+        let (tiles, rest) = values.as_chunks::<{ CHAINS * HEIGHT }>();
+        for (values, weights) in tiles.iter().zip(weights[top..].chunks(CHAINS * HEIGHT)) {
+            for dot in dots::<S, T, CHAINS>(by_tile(values), by_tile(weights), HEIGHT) {
+                sums[r] += dot.wide();
+            }
+        }
+        for (tile, weights) in
+            rest.chunks(HEIGHT).zip(weights[top + values.len() - rest.len()..].chunks(HEIGHT))
+        {
+            sums[r] += dots::<S, T, 1>([tile], [weights], tile.len())[0].wide();
+        }
+    }
+}
+
+#[inline(always)]
+fn by_tile<T>(values: &[T]) -> [&[T]; CHAINS] {
+    [values, &values[HEIGHT..], &values[2 * HEIGHT..], &values[3 * HEIGHT..]]
+}
+
+/// Several dot products of this length, each summed in order.
+#[inline(always)]
+fn dots<S: Simd, T: Real, const COUNT: usize>(
+    mut values: [&[T]; COUNT],
+    mut weights: [&[f64]; COUNT],
+    length: usize,
+) -> [T; COUNT] {
+    for k in 0..COUNT {
+        (values[k], weights[k]) = (&values[k][..length], &weights[k][..length]);
+    }
+    let mut sums = [T::default(); COUNT];
+    for c in 0..length {
+        for k in 0..COUNT {
+            sums[k] = multiply_add::<S, T>(values[k][c], T::of(weights[k][c]), sums[k]);
+        }
+    }
+    sums
 }

@@ -181,3 +181,28 @@ fn a_store_gives_the_product_whatever_it_holds() {
         assert!(sums.iter().zip(&expected).all(|(sum, expected)| (sum - 2.0 * expected).abs() < 1e-13));
     }
 }
+
+#[test]
+fn a_product_by_symmetry_matches_the_plain_one_on_any_threads() {
+    let on = |threads| Runtime::start(&Context { threads: Some(threads), ..Context::default() }).unwrap();
+    for (count, features, density, size) in [(601, 3, 1.0, 1.0), (4300, 14, 1.0, 1e30), (900, 120, 0.03, 1.0)]
+    {
+        let (x, _) = sample(count, features, density);
+        let rows: Vec<usize> = (0..count).filter(|&i| scramble(i) < 0.9).collect();
+        let centres: Vec<usize> = (0..count).filter(|&i| scramble(count + i) < 0.85).collect();
+        let weights: Vec<f64> = centres.iter().map(|&c| size * (scramble(7 * c) - 0.5)).collect();
+        for function in [FUNCTIONS[0], FUNCTIONS[6]] {
+            let source = Source::square(&on(1), function, (&x).into(), 0.0).unwrap();
+            let plain = source.plain_product::<f64>(&on(2), &rows, &centres, &weights).unwrap();
+            let double = |threads| source.product_by_symmetry::<f64>(&on(threads), &rows, &centres, &weights);
+            let single = source.product_by_symmetry::<f32>(&on(2), &rows, &centres, &weights);
+            assert_eq!(double(1).unwrap(), double(3).unwrap());
+            for (found, allowed) in [(double(2), 1e-12), (single, 1e-4)] {
+                let found = found.unwrap().expect("most points are shared");
+                assert!(
+                    found.iter().zip(&plain).all(|(found, plain)| (found - plain).abs() < allowed * size)
+                );
+            }
+        }
+    }
+}

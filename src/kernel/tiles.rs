@@ -13,10 +13,10 @@ use crate::runtime::error::Result;
 
 /// The packed rows of a task should stay in the second-level cache.
 const TASK_BYTES: usize = 256 << 10;
-/// Rows are cut into at least this many tasks where there are enough, so that threads end together.
-const FEWEST_TASKS: usize = 16;
+/// Rows are cut into at least this many tasks for each helper, so that threads end together.
+const TASKS_PER_HELPER: usize = 8;
 /// Centres are prepared in batches of this size, which bounds the memory of one-off products.
-const CENTRE_BATCH: usize = 512 * GROUP;
+pub(super) const CENTRE_BATCH: usize = 512 * GROUP;
 
 /// Centres in a tile: few enough that it stays in cache.
 pub(super) const HEIGHT: usize = 8 * GROUP;
@@ -33,6 +33,22 @@ struct Tile<'t, T> {
     stride: usize,
     centres: std::ops::Range<usize>,
     rows: std::ops::Range<usize>,
+}
+
+/// Runs `add(weights, sums)`, with the weights brought near 1 by a power of two if f32 needs that.
+pub(super) fn with_single_range<T: Real>(
+    weights: &[f64],
+    sums: &mut [f64],
+    add: impl FnOnce(&[f64], &mut [f64]) -> Result<()>,
+) -> Result<()> {
+    let largest = weights.iter().fold(0.0, |largest: f64, weight| largest.max(weight.abs()));
+    if !T::SINGLE || largest == 0.0 || SINGLE_WEIGHTS.contains(&largest) {
+        return add(weights, sums);
+    }
+    let (unit, mut scaled) = (largest.log2().round().exp2(), vec![0.0; sums.len()]);
+    add(&weights.iter().map(|weight| weight / unit).collect::<Vec<_>>(), &mut scaled)?;
+    axpy(sums, unit, &scaled);
+    Ok(())
 }
 
 impl Source<'_> {
@@ -128,22 +144,15 @@ impl Source<'_> {
         weights: &[f64],
         sums: &mut [f64],
     ) -> Result<()> {
-        // Weights are brought near 1, by a power of two, to stay in the range of f32.
-        let largest = weights.iter().fold(0.0, |largest: f64, weight| largest.max(weight.abs()));
-        if T::SINGLE && largest > 0.0 && !SINGLE_WEIGHTS.contains(&largest) {
-            let unit = largest.log2().round().exp2();
-            let (weights, mut scaled) = (weights.iter().map(|weight| weight / unit), vec![0.0; sums.len()]);
-            self.add_product(runtime, rows, centres, &weights.collect::<Vec<_>>(), &mut scaled)?;
-            axpy(sums, unit, &scaled);
-            return Ok(());
-        }
-        for (centres, weights) in centres.chunks(CENTRE_BATCH).zip(weights.chunks(CENTRE_BATCH)) {
-            self.products(runtime, rows, &self.centres(runtime, centres)?, &[weights], vec![sums])?;
-        }
-        Ok(())
+        with_single_range::<T>(weights, sums, |weights, sums| {
+            for (centres, weights) in centres.chunks(CENTRE_BATCH).zip(weights.chunks(CENTRE_BATCH)) {
+                self.products(runtime, rows, &self.centres(runtime, centres)?, &[weights], vec![sums])?;
+            }
+            Ok(())
+        })
     }
 
-    /// K[rows, centres]·weights, for rows that are used once.
+    /// K[rows, centres]·weights, for rows that are used once. It is quickest if both lists ascend.
     pub(crate) fn product<T: Real>(
         &self,
         runtime: &Runtime,
@@ -151,8 +160,21 @@ impl Source<'_> {
         centres: &[usize],
         weights: &[f64],
     ) -> Result<Vec<f64>> {
+        match self.product_by_symmetry::<T>(runtime, rows, centres, weights)? {
+            Some(sums) => Ok(sums),
+            None => self.plain_product::<T>(runtime, rows, centres, weights),
+        }
+    }
+
+    pub(super) fn plain_product<T: Real>(
+        &self,
+        runtime: &Runtime,
+        rows: &[usize],
+        centres: &[usize],
+        weights: &[f64],
+    ) -> Result<Vec<f64>> {
         let mut sums = vec![0.0; rows.len()];
-        if !centres.is_empty() {
+        if !centres.is_empty() && !rows.is_empty() {
             self.add_product(runtime, &self.rows::<T>(runtime, rows)?, centres, weights, &mut sums)?;
         }
         Ok(sums)
@@ -205,7 +227,7 @@ impl Source<'_> {
 
     /// Fills `tile` for the centres from `top` and the panel of rows from `left`. What lies past the
     /// last centre and the last row is padding.
-    fn fill<T: Real>(
+    pub(super) fn fill<T: Real>(
         &self,
         (rows, left): (&PackedRows<T>, usize),
         (centres, top): (&Centres<T>, usize),
@@ -254,15 +276,17 @@ impl Source<'_> {
     ) -> Result<()> {
         let (across, down, panel) = (rows.index.len(), centres.index.len(), rows.panel);
         let panel_bytes = panel * size_of::<T>() * self.layout().map_or(0, |layout| layout.depth()).max(64);
-        let span = panel * (TASK_BYTES / panel_bytes).min(across / panel / FEWEST_TASKS).max(1);
+        // A callable may not be safe to call from several threads.
+        let nanoseconds =
+            if self.is_callable() { 0.0 } else { (across * down) as f64 * self.nanoseconds::<T>() };
+        // No sum depends on how the rows are cut.
+        let fewest = TASKS_PER_HELPER * (runtime.workers.threads_for(nanoseconds) - 1);
+        let span = panel * (TASK_BYTES / panel_bytes).min(across.div_ceil(panel) / fewest.max(1)).max(1);
         let mut tasks: Vec<_> =
             (0..across).step_by(span).map(|left| (left, Vec::with_capacity(out.len()))).collect();
         for row in out {
             tasks.iter_mut().zip(row[..across].chunks_mut(span)).for_each(|(task, part)| task.1.push(part));
         }
-        // A callable may not be safe to call from several threads.
-        let nanoseconds =
-            if self.is_callable() { 0.0 } else { (across * down) as f64 * self.nanoseconds::<T>() };
         let (height, line) =
             (self.tile_height(across.min(panel)).min(down.max(1).next_multiple_of(GROUP)), line::<T>());
         runtime.each(tasks, nanoseconds, |(first, mut out)| {

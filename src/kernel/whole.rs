@@ -19,8 +19,10 @@ use crate::runtime::error::Result;
 /// The matrix may take this much, and one part in this many of the memory limit.
 const MOST_BYTES: usize = 1 << 30;
 const SHARE_OF_LIMIT: usize = 4;
-/// A callable is asked for squares of this side, whose temporary arrays stay in cache.
-const CALL_SIDE: usize = 512;
+/// A callable is asked for squares of this side, whose temporary arrays stay in cache. With a power of
+/// two, a column's entries would evict one another.
+const CALL_SIDE: usize = 504;
+const MIRROR_ROWS: usize = 32;
 /// Problems of so few points take longer to pack, again and again, than to compute. With
 /// `MANY_FEATURES` that holds for larger ones.
 const FEW_POINTS: usize = 24;
@@ -104,12 +106,10 @@ fn call_half(runtime: &Runtime, callable: &Callable, order: usize) -> Result<Arr
                     .slice_axis_mut(Axis(1), across.into())
                     .assign(&block);
             };
-            // The mirror image goes a cache line of columns at a time.
-            let strips = block.axis_chunks_iter(Axis(1), line::<f64>());
-            for (first, strip) in
-                columns.clone().step_by(line::<f64>()).zip(strips).filter(|_| rows != columns)
-            {
-                put(first..first + strip.ncols(), rows.clone(), strip.reversed_axes());
+            // The mirror image goes a few rows at a time, whose cache lines each serve several of its rows.
+            let strips = block.axis_chunks_iter(Axis(0), MIRROR_ROWS);
+            for (first, strip) in rows.clone().step_by(MIRROR_ROWS).zip(strips).filter(|_| rows != columns) {
+                put(columns.clone(), first..first + strip.nrows(), strip.reversed_axes());
             }
             put(rows.clone(), columns.clone(), block.view());
         }

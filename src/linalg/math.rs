@@ -39,27 +39,29 @@ pub(crate) fn exp2<S: Simd, T: Real>(simd: S, x: Lanes<T, S>) -> Lanes<T, S> {
 #[inline(always)]
 pub(crate) fn exp2_each<S: Simd, T: Real, const COUNT: usize>(
     simd: S,
-    mut x: [Lanes<T, S>; COUNT],
+    x: [Lanes<T, S>; COUNT],
 ) -> [Lanes<T, S>; COUNT] {
     // Adding this leaves round(x) + bias in the low bits of the sum.
     let rounder = splat::<S, T>(simd, 1.5 * (1u64 << T::MANTISSA) as f64 + T::BIAS);
     let (least, zero) =
         (splat::<S, T>(simd, if T::SINGLE { -80.0 } else { -480.0 }), splat::<S, T>(simd, 0.0));
-    let mut powers = x;
-    for (x, power) in x.iter_mut().zip(&mut powers) {
-        let rounded = *x + rounder;
-        *power = x.simd_lt(least).select(zero, Lanes::<T, S>::from_bits(rounded.to_bits() << T::MANTISSA));
-        *x = x.simd_lt(least).select(zero, *x - (rounded - rounder));
+    let mut fractions = x;
+    for fraction in &mut fractions {
+        *fraction -= (*fraction + rounder) - rounder;
     }
     let coefficients: &[f64] = if T::SINGLE { &EXP2_SINGLE } else { &EXP2_DOUBLE };
     let mut sums = [splat::<S, T>(simd, coefficients[0]); COUNT];
-    for &coefficient in &coefficients[1..] {
-        for (sum, &fraction) in sums.iter_mut().zip(&x) {
+    // The compiler would unroll the long polynomial, and then undo the interleaving.
+    let rest =
+        if COUNT > 1 && !T::SINGLE { std::hint::black_box(&coefficients[1..]) } else { &coefficients[1..] };
+    for &coefficient in rest {
+        for (sum, &fraction) in sums.iter_mut().zip(&fractions) {
             *sum = sum.mul_add(fraction, splat::<S, T>(simd, coefficient));
         }
     }
-    for ((sum, fraction), power) in sums.iter_mut().zip(x).zip(powers) {
-        *sum = sum.mul_add(fraction, splat::<S, T>(simd, 1.0)) * power;
+    for ((sum, fraction), x) in sums.iter_mut().zip(fractions).zip(x) {
+        let power = Lanes::<T, S>::from_bits((x + rounder).to_bits() << T::MANTISSA);
+        *sum = x.simd_lt(least).select(zero, sum.mul_add(fraction, splat::<S, T>(simd, 1.0)) * power);
     }
     sums
 }

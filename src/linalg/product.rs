@@ -9,7 +9,7 @@ use crate::runtime::Runtime;
 use crate::runtime::error::Result;
 
 /// Columns in a task: enough to pay for faer's packing, few enough to share out.
-const PANEL: usize = 96;
+const PANEL: usize = 48;
 /// One core's rough speed, to judge whether threads will pay.
 pub(super) const FLOPS_PER_NANOSECOND: f64 = 50.0;
 
