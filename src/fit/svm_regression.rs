@@ -41,7 +41,7 @@ impl Regressor for Svr {
         let solution = targets.solve(&training, &problem, &settings)?;
         let intercept = targets.shift - solution.levels[0];
         let output = Output::value(Some(FittedTube::constant(self.epsilon)), None);
-        let mut model = assemble(&training, solution, intercept, output, self.tol)?;
+        let mut model = assemble(&training, solution, intercept, output, (self.tol, Some(targets.unit)))?;
         model.report.check_tube(self.epsilon, &targets.centred);
         Ok(model)
     }
@@ -64,7 +64,13 @@ impl Regressor for NuSvr {
         let solution = targets.solve(&training, &problem, &settings)?;
         let [upper, lower] = solution.levels;
         let output = Output::value(Some(FittedTube::constant(((lower - upper) / 2.0).max(0.0))), None);
-        assemble(&training, solution, targets.shift - (upper + lower) / 2.0, output, self.tol)
+        assemble(
+            &training,
+            solution,
+            targets.shift - (upper + lower) / 2.0,
+            output,
+            (self.tol, Some(targets.unit)),
+        )
     }
 }
 
@@ -88,7 +94,7 @@ impl OneClassSvm {
         let threshold = solution.least_rising[0].min(solution.levels[0]);
         let rounding = THRESHOLD_SLACK * threshold.abs()
             + DECISION_ROUNDING * diagonal * dot(&solution.coefficients, &solution.coefficients).sqrt();
-        assemble(&training, solution, rounding - threshold, Output::Inlier, self.tol)
+        assemble(&training, solution, rounding - threshold, Output::Inlier, (self.tol, None))
     }
 }
 
@@ -132,17 +138,21 @@ fn sample<'a>(training: &Training, source: &'a Source<'a>) -> Sample<'a> {
     Sample { source, points: training.rows.clone(), weights: gather(&training.weights, &training.rows) }
 }
 
+/// `unit` is what `tol` is relative to, if predictions may be rounded that finely.
 fn assemble(
     training: &Training,
     solution: Solution,
     intercept: f64,
     output: Output,
-    tol: f64,
+    (tol, unit): (f64, Option<f64>),
 ) -> Result<Model> {
     let (places, coefficients) = nonzero(solution.coefficients);
     let coefficients = Array2::from_shape_fn((1, places.len()), |(_, k)| coefficients[k]);
-    let expansion =
+    let mut expansion =
         training.expansion(gather(&training.rows, &places), Vec::new(), coefficients, vec![intercept])?;
+    if let Some(unit) = unit {
+        training.allow_single(&mut expansion, tol, unit);
+    }
     let mut report = Report::new(solution.status, solution.gap, tol, training.x.rows(), solution.history);
     (report.objective, report.iterations) = (vec![solution.objective], vec![solution.iterations]);
     Ok(Model::new(training.estimator.clone(), expansion, output, report))

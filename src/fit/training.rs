@@ -162,6 +162,13 @@ impl<'a> Training<'a> {
         if let Input::Callable(callable) = self.x { try_callable(callable, self.x.rows()) } else { Ok(None) }
     }
 
+    /// Lets a model of f32 data predict in f32, if that is accurate to `tol` times `unit`.
+    pub(super) fn allow_single(&self, expansion: &mut Expansion, tol: f64, unit: f64) {
+        if matches!(self.x, Input::Single(_)) {
+            expansion.allow_single(&self.source, tol, unit);
+        }
+    }
+
     /// The expansion with these terms. `counts` has the number of terms of each class, if any.
     pub(super) fn expansion(
         &self,

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array, csr_matrix
 
 from .._threads import Controller, thread_count
 
@@ -78,8 +79,13 @@ def resources(
 
 
 def is_ready(X: Any) -> bool:
-    """Whether X is a float matrix that needs no conversion."""
-    return type(X) is np.ndarray and X.ndim == 2 and X.dtype in FLOATS and X.size > 0
+    """Whether X is a float array or CSR matrix that needs no conversion."""
+    return (
+        type(X) in (np.ndarray, csr_matrix, csr_array)
+        and X.ndim == 2
+        and X.dtype in FLOATS
+        and 0 not in X.shape
+    )
 
 
 def numeric(X: Any, name: str) -> Any:

@@ -167,7 +167,8 @@ fn assemble(
         }
     }
     let intercepts = boundaries.iter().map(|boundary| sign * boundary.intercept).collect();
-    let expansion = training.expansion(support, counts, coefficients, intercepts)?;
+    let mut expansion = training.expansion(support, counts, coefficients, intercepts)?;
+    training.allow_single(&mut expansion, tol, 1.0);
     let status = boundaries.iter().map(|boundary| boundary.status).max().unwrap_or(Status::Optimal);
     let gap = boundaries.iter().map(|boundary| boundary.gap).fold(0.0, f64::max);
     let longest = boundaries.iter_mut().max_by_key(|boundary| boundary.iterations);

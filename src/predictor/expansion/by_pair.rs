@@ -5,6 +5,7 @@ use ndarray::Array2;
 
 use crate::data::Csr;
 use crate::kernel::{Centres, Source};
+use crate::linalg::Real;
 use crate::runtime::Runtime;
 use crate::runtime::error::Result;
 
@@ -14,15 +15,15 @@ pub(super) const FEW_TERMS: usize = 32;
 pub(super) const MOST_VALUES: usize = 1 << 22;
 
 /// `coefficients`·K[index, centres]ᵀ, with one row of the result for each decision function.
-pub(super) fn sums(
+pub(super) fn sums<T: Real>(
     runtime: &Runtime,
     source: &Source,
-    centres: &Centres<f64>,
+    centres: &Centres<T>,
     coefficients: &Csr,
     index: &[usize],
 ) -> Result<Array2<f64>> {
     let count = index.len();
-    let mut values = vec![0.0; coefficients.columns() * count];
+    let mut values = vec![T::default(); coefficients.columns() * count];
     source.block(
         runtime,
         &source.rows(runtime, index)?,
@@ -33,12 +34,12 @@ pub(super) fn sums(
     for (decision, sums) in sums.chunks_exact_mut(count).enumerate() {
         let terms = coefficients.entries(decision);
         if let [sum] = sums {
-            *sum = terms.fold(0.0, |sum, (term, coefficient)| sum + coefficient * values[term]);
+            *sum = terms.fold(0.0, |sum, (term, coefficient)| sum + coefficient * values[term].wide());
         } else {
             for (term, coefficient) in terms {
                 sums.iter_mut()
                     .zip(&values[term * count..])
-                    .for_each(|(sum, value)| *sum += coefficient * value);
+                    .for_each(|(sum, value)| *sum += coefficient * value.wide());
             }
         }
     }

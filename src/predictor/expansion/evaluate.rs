@@ -1,13 +1,14 @@
 //! An expansion's decision values, by the kernel engine.
 
-use std::sync::Arc;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use ndarray::{Array2, ArrayView2, aview1};
 
 use super::{Expansion, by_pair, decision_of};
 use crate::data::{Csr, Input, Points};
 use crate::kernel::{Centres, Function, Layout, Source};
-use crate::linalg::axpy;
+use crate::linalg::{Real, axpy};
 use crate::predictor::Basis;
 use crate::predictor::terms::Evaluator;
 use crate::runtime::Runtime;
@@ -15,6 +16,9 @@ use crate::runtime::error::Result;
 
 /// Sparse rows share an index of their features, and callables have a cost for each call.
 const LARGE_BATCH: usize = 2048;
+/// Very wide rows are packed about this many values at a time, but in whole cache lines of rows.
+const MOST_PACKED: usize = 1 << 20;
+const LEAST_BATCH: usize = 8;
 /// Checking and packing a row takes as long as this many terms.
 const TERMS_PER_ROW: usize = 30;
 
@@ -23,15 +27,18 @@ pub(crate) struct Prepared {
     /// The support vectors over the scales, if there are scales.
     scaled: Option<Points>,
     layout: Option<Arc<Layout>>,
-    packed: Packed,
+    /// The centres' places in the source.
+    index: Vec<usize>,
+    double: OnceLock<Packed<f64>>,
+    single: OnceLock<Packed<f32>>,
     intercepts: Vec<f64>,
 }
 
-enum Packed {
+enum Packed<T> {
     /// The centres of each group, for a product with each.
-    ByGroup(Vec<Centres<f64>>),
+    ByGroup(Vec<Centres<T>>),
     /// All centres, with each decision function's coefficients.
-    ByPair(Box<Centres<f64>>, Csr),
+    ByPair(Box<Centres<T>>, Csr),
 }
 
 /// The kernel matrix between `x` and the centres, which `x` itself is if there are none.
@@ -44,11 +51,11 @@ fn source<'a>(layout: &Option<Arc<Layout>>, centres: Option<&'a Points>, x: Inpu
 
 impl Expansion {
     /// Σ αⱼ k(xⱼ, x) at the rows `index`, with one row of the result for each decision function.
-    fn sums(
+    fn sums<T: Real>(
         &self,
         runtime: &Runtime,
         source: &Source,
-        packed: &Packed,
+        packed: &Packed<T>,
         index: &[usize],
     ) -> Result<Array2<f64>> {
         let groups = match packed {
@@ -60,7 +67,7 @@ impl Expansion {
         let mut sums = Array2::zeros((self.intercepts.len(), index.len()));
         let mut outputs: Vec<Option<&mut [f64]>> =
             sums.rows_mut().into_iter().map(|row| row.into_slice()).collect();
-        let packed = source.rows::<f64>(runtime, index)?;
+        let packed = source.rows::<T>(runtime, index)?;
         for (group, (span, centres)) in self.groups().into_iter().zip(groups).enumerate() {
             let rows = self.coefficients.rows().into_iter();
             let weights: Vec<&[f64]> = rows.filter_map(|row| Some(&row.to_slice()?[span.clone()])).collect();
@@ -74,15 +81,19 @@ impl Expansion {
         Ok(sums)
     }
 
-    fn pack(&self, runtime: &Runtime, source: &Source, index: &[usize]) -> Result<Packed> {
-        let groups = self.groups();
-        if groups.len() > 1 && (source.is_callable() || index.len() < by_pair::FEW_TERMS * groups.len()) {
+    fn goes_by_pair(&self, source: &Source) -> bool {
+        let groups = self.counts.len();
+        groups > 2 && (source.is_callable() || self.support.len() < by_pair::FEW_TERMS * groups)
+    }
+
+    fn pack<T: Real>(&self, runtime: &Runtime, source: &Source, index: &[usize]) -> Result<Packed<T>> {
+        if self.goes_by_pair(source) {
             return Ok(Packed::ByPair(
                 source.centres(runtime, index)?.into(),
                 self.coefficients_by_decision(),
             ));
         }
-        groups
+        self.groups()
             .into_iter()
             .map(|span| source.centres(runtime, &index[span]))
             .collect::<Result<_>>()
@@ -97,7 +108,10 @@ impl Expansion {
         let mut origin = Csr::empty(self.features);
         origin.push([]);
         let source = source.with_rows((&origin).into());
-        Ok(self.sums(runtime, &source, &self.pack(runtime, &source, index)?, &[0])?.into_iter().collect())
+        Ok(self
+            .sums(runtime, &source, &self.pack::<f64>(runtime, &source, index)?, &[0])?
+            .into_iter()
+            .collect())
     }
 
     /// Turns intercepts that suit the training `source` into those of the plain kernel.
@@ -119,8 +133,36 @@ impl Expansion {
         let index = if layout.is_some() { (0..self.support.len()).collect() } else { self.support.clone() };
         let mut intercepts = self.intercepts.clone();
         axpy(&mut intercepts, -1.0, &self.sums_at_origin(runtime, &source, &index)?);
-        let packed = self.pack(runtime, &source, &index)?;
-        Ok(self.prepared.get_or_init(|| Prepared { scaled, layout, packed, intercepts }))
+        let (double, single) = Default::default();
+        Ok(self.prepared.get_or_init(|| Prepared { scaled, layout, index, double, single, intercepts }))
+    }
+
+    /// The centres in one precision, which its first prediction packs.
+    fn packed<'p, T: Real>(
+        &self,
+        (runtime, source): (&Runtime, &Source),
+        prepared: &Prepared,
+        cell: &'p OnceLock<Packed<T>>,
+    ) -> Result<&'p Packed<T>> {
+        if let Some(packed) = cell.get() {
+            return Ok(packed);
+        }
+        let packed = self.pack(runtime, source, &prepared.index)?;
+        Ok(cell.get_or_init(|| packed))
+    }
+
+    /// [`Self::sums`] for some rows of `x`, each over the scales.
+    fn scaled_sums<T: Real>(
+        &self,
+        (runtime, source): (&Runtime, &Source),
+        packed: &Packed<T>,
+        x: Input,
+        rows: Range<usize>,
+    ) -> Result<Array2<f64>> {
+        let index: Vec<usize> = rows.collect();
+        let Some(scales) = self.scales() else { return self.sums(runtime, source, packed, &index) };
+        let (scaled, all) = (x.select(runtime, &index)?.over(scales), Vec::from_iter(0..index.len()));
+        self.sums(runtime, &source.with_rows((&scaled).into()), packed, &all)
     }
 
     pub(in crate::predictor) fn evaluator<'a>(
@@ -136,18 +178,29 @@ impl Expansion {
         let callable = source.is_callable();
         let nanoseconds = (self.support.len() + TERMS_PER_ROW) as f64 * source.nanoseconds::<f64>()
             + self.intercepts.len() as f64;
+        let (by_pair, single) = (self.goes_by_pair(&source), self.single && matches!(x, Input::Single(_)));
+        let single =
+            single.then(|| self.packed((runtime, &source), prepared, &prepared.single)).transpose()?;
+        if single.is_none() {
+            self.packed((runtime, &source), prepared, &prepared.double)?;
+        }
+        let largest_norm = if single.is_some() { self.largest_single_norm() } else { 0.0 };
         let mut evaluator = Evaluator::new(if callable { 0.0 } else { nanoseconds }, move |rows| {
-            x.validate_rows("X", rows.clone())?;
-            let index: Vec<usize> = rows.clone().collect();
-            let mut sums = match self.scales() {
-                Some(scales) => {
-                    let (scaled, all) =
-                        (x.select(runtime, &index)?.over(scales), Vec::from_iter(0..index.len()));
-                    self.sums(runtime, &source.with_rows((&scaled).into()), &prepared.packed, &all)?
-                }
-                None => self.sums(runtime, &source, &prepared.packed, &index)?,
+            let (engine, norm) = ((runtime, &source), x.validate_rows("X", rows.clone())?);
+            let in_double =
+                |rows| self.scaled_sums(engine, self.packed(engine, prepared, &prepared.double)?, x, rows);
+            let mut sums = match single {
+                Some(packed) => self.scaled_sums(engine, packed, x, rows.clone())?,
+                None => in_double(rows.clone())?,
             };
-            let by_decision = sums.as_slice_mut().expect("made in row order").chunks_exact_mut(index.len());
+            if single.is_some() && norm > largest_norm {
+                for (k, i) in rows.clone().enumerate() {
+                    if x.validate_rows("X", i..i + 1)? > largest_norm {
+                        sums.column_mut(k).assign(&in_double(i..i + 1)?.column(0));
+                    }
+                }
+            }
+            let by_decision = sums.as_slice_mut().expect("made in row order").chunks_exact_mut(rows.len());
             by_decision
                 .zip(&prepared.intercepts)
                 .for_each(|(sums, intercept)| sums.iter_mut().for_each(|sum| *sum += intercept));
@@ -158,8 +211,11 @@ impl Expansion {
         });
         if callable || matches!(self.vectors, Some(Points::Sparse(_))) {
             evaluator.batch = LARGE_BATCH;
+        } else if self.vectors.is_some() {
+            evaluator.batch =
+                evaluator.batch.min((MOST_PACKED / self.features + 1).next_multiple_of(LEAST_BATCH));
         }
-        if let Packed::ByPair(..) = prepared.packed {
+        if by_pair {
             evaluator.batch = evaluator.batch.min(1 + by_pair::MOST_VALUES / self.support.len().max(1));
         }
         Ok(evaluator)

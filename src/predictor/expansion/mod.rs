@@ -6,6 +6,7 @@
 
 mod by_pair;
 mod evaluate;
+mod single;
 
 use std::fmt;
 use std::ops::Range;
@@ -47,6 +48,9 @@ pub struct Expansion {
     pub(crate) basis: Basis,
     #[serde(with = "tensor", default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) basis_coef: Vec<f64>,
+    /// Whether f32 rows are predicted in f32, because its rounding is well within the fit's tolerance.
+    #[serde(rename = "float32", default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) single: bool,
     /// Filled by the first prediction.
     #[serde(skip)]
     pub(crate) prepared: Arc<OnceLock<evaluate::Prepared>>,
@@ -84,6 +88,7 @@ impl Expansion {
             intercepts: Vec::new(),
             basis: Basis::None,
             basis_coef: Vec::new(),
+            single: false,
             prepared: Arc::default(),
         }
     }
@@ -139,6 +144,7 @@ impl Expansion {
             self.scales.is_empty() || (!given && positive && self.scales.len() == features),
             "scales",
         )?;
+        consistent(!self.single || matches!(function, Function::Rbf { .. }), "float32")?;
         consistent(!given || self.support.iter().all(|&row| row < features), "support")?;
         let counted = self.counts.iter().try_fold(0usize, |sum, &count| sum.checked_add(count));
         consistent(classes == 0 || (classes > 1 && counted == Some(terms)), "n_support")?;
