@@ -107,3 +107,28 @@ def test_a_hulls_status_follows_its_bounds(solver, C):
     for max_iter in (1, 5, 20, 40, 60, 80, 120, 200, 400):
         model = leansvm.NearestPointSVC(C, gamma=2, tol=0.05, solver=solver, max_iter=max_iter).fit(X, y)
         assert (model.status_ == "optimal") == (model.lower_bound_ >= 0.95 * model.distance_)
+
+
+@pytest.mark.parametrize(
+    ("name", "params", "features"),
+    [
+        ("SVC", {"kernel": "linear", "C": 1000}, 40),
+        ("SVR", {"kernel": "linear", "C": 1000}, 40),
+        ("NuSVR", {"kernel": "linear", "C": 1000}, 40),
+        ("SVR", {"kernel": "poly", "degree": 2, "coef0": 1, "C": 1000}, 7),
+    ],
+)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_kernel_of_low_rank_does_not_crawl_at_a_large_C(name, params, features, weighted):
+    X, y = data_for(name, n=1500, d=features)
+    weights = np.random.default_rng(0).lognormal(0, weighted, len(y))
+    model = make(name, **params).fit(X, y, weights)
+    check_quadratic_programme(model, X, y, weights)
+    assert np.sum(model.n_iter_) < 60 * len(y)
+
+
+@pytest.mark.parametrize("C", [0.1, 1, 30])
+def test_nearest_points_from_a_guess_at_every_weight(C):
+    X, y = wave(4200, 3, noise=1)
+    y, weights = y > 0.7, np.random.default_rng(0).integers(1, 4, len(y)) * 1.0
+    check_quadratic_programme(make("NearestPointSVC", C=C).fit(X, y, weights), X, y, weights)

@@ -10,12 +10,14 @@
 //!
 //! A large problem starts from the solution of a `subsample`. `decomposition` then takes `pairwise`
 //! steps on working sets, or `newton` steps where those are slow, and `verify` checks the result in
-//! f64. `small` is a short cut for a few points, and `kallman`
-//! is another iteration, for the nearest points only.
+//! f64. If K is of `low_rank`, an `interior_point` solve ends a crawl. `small` is a short cut for a few
+//! points, and `kallman` is another iteration, for the nearest points only.
 
 mod decomposition;
 mod extremes;
+mod interior_point;
 pub(crate) mod kallman;
+mod low_rank;
 mod newton;
 mod pairwise;
 mod problem;

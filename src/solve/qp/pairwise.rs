@@ -17,7 +17,7 @@ use crate::runtime::error::Result;
 /// A pair's curvature counts as at least this many roundings of its diagonal entries.
 const LEAST_CURVATURE: f64 = 4.0;
 /// Columns that are computed together: from cheap entries, from dear ones and from a callable.
-const BATCHES: [usize; 3] = [12, 24, 192];
+const BATCHES: [usize; 3] = [6, 12, 192];
 /// An entry can be off by this many roundings before its kernel is called indefinite.
 const ENTRY_ROUNDINGS: f64 = 1e4;
 /// The least divisor, which leaves room for its quotient in f64.
@@ -148,7 +148,7 @@ impl<'b, 's, T: Real> Subproblem<'b, 's, T> {
         }
         let source = state.problem.source;
         let size = BATCHES[usize::from(source.nanoseconds::<T>() > 1.0) + usize::from(source.is_callable())];
-        let (mut places, wanted) = (vec![place], size / (2 * state.groups));
+        let (mut places, wanted) = (vec![place], size.div_ceil(2 * state.groups));
         self.stored[place] = T::of(f64::INFINITY);
         for (group, rising) in (0..state.groups).flat_map(|group| [(group, true), (group, false)]) {
             let candidates =

@@ -130,6 +130,14 @@ impl<'a> State<'a> {
         self.update_linear_terms(point);
     }
 
+    /// Gives variable k a value within its bounds.
+    pub(super) fn set(&mut self, k: usize, value: f64) {
+        let change = value - self.variables[k].value;
+        if change != 0.0 {
+            self.step(k % self.outputs.len(), k, change);
+        }
+    }
+
     pub(super) fn is_free(&self, k: usize) -> bool {
         self.room(k, 1.0) > 0.0 && self.room(k, -1.0) > 0.0
     }

@@ -6,19 +6,23 @@
 
 use super::decomposition::Start;
 use super::{Problem, Settings, Solution, Variable};
-use crate::linalg::{gather, nonzero, scramble, smallest, spread_sample};
+use crate::linalg::{dot, gather, nonzero, scramble, smallest, spread_sample};
 use crate::runtime::error::Result;
 use crate::runtime::{Runtime, Status};
 
 /// A subsample has one point in this many, so that it costs a few per cent of the whole.
-const THINNING: usize = 8;
+const THINNING: usize = 5;
 /// Smaller problems gain nothing from a subsample, unless their own start is a random guess.
 const FEWEST_POINTS: usize = 2048;
 const FEWEST_GUESSED_POINTS: usize = 512;
+/// Nor do smaller ones from a guess at every coefficient, under a ridge.
+const FEWEST_RIDGE_POINTS: usize = 4096;
 /// A subsample's own sampling error is larger than this tolerance.
 const ROUGH_TOL: f64 = 0.1;
 /// Guessing bounds pays only if at most this share of the subsample's terms are between theirs.
-const MOST_FREE_SHARE: f64 = 0.4;
+const MOST_FREE_SHARE: f64 = 0.7;
+/// Guessing from the ridge pays only if that is this share of the subsample's aᵀ(K + R)a.
+const LEAST_RIDGE_SHARE: f64 = 0.6;
 /// Entries whose f32 errors are below this fraction of the largest are good enough for a ranking.
 const RANKING_NOISE: f64 = 1e-4;
 
@@ -99,6 +103,18 @@ impl<'a> Subsample<'a> {
             && (!from_zero || self.free_share(rough) <= MOST_FREE_SHARE)
         {
             place_on_bounds(&mut start.variables, &self.outputs(runtime, whole, rough)?);
+        } else if from_zero
+            && !whole.ridge.is_empty()
+            && rough.status == Status::Optimal
+            && whole.points.len() >= FEWEST_RIDGE_POINTS
+            && self.is_soft(rough)
+        {
+            place_by_ridge(
+                &mut start.variables,
+                &self.outputs(runtime, whole, rough)?,
+                rough.levels[0],
+                &whole.ridge,
+            );
         } else if !bounded || whole.variables.iter().all(|variable| variable.value == 0.0) {
             // The subsample has the same sums, so its solution is feasible as it is.
             let coefficients = self.spread(whole, &rough.coefficients);
@@ -123,6 +139,13 @@ impl<'a> Subsample<'a> {
             a.abs() < upper - lower
         };
         support.iter().zip(coefficients).filter(is_free).count() as f64 / support.len().max(1) as f64
+    }
+
+    /// Whether the ridge is large beside the kernel. If not, a small error of an output is a large one of its variable.
+    fn is_soft(&self, rough: &Solution) -> bool {
+        let ridge: f64 =
+            rough.coefficients.iter().zip(&self.problem.ridge).map(|(a, ridge)| ridge * a * a).sum();
+        ridge >= LEAST_RIDGE_SHARE * dot(&rough.coefficients, &rough.outputs)
     }
 
     /// The subsample's decision function at every point.
@@ -160,5 +183,17 @@ fn place_on_bounds(variables: &mut [Variable], outputs: &[f64]) {
                 *value = (*value + missing).clamp(*lower, *upper);
             }
         }
+    }
+}
+
+/// Gives each variable the value at which the ridge brings its gradient to `level`, for these outputs.
+/// The heavier class is then scaled down, so that the sum is 0.
+fn place_by_ridge(variables: &mut [Variable], outputs: &[f64], level: f64, ridge: &[f64]) {
+    for ((variable, output), ridge) in variables.iter_mut().zip(outputs).zip(ridge) {
+        variable.value = ((level - output - variable.linear) / ridge).clamp(variable.lower, variable.upper);
+    }
+    let sums = [1.0, -1.0].map(|sign: f64| total(variables, 0, |variable| (sign * variable.value).max(0.0)));
+    for variable in variables.iter_mut().filter(|variable| variable.value != 0.0) {
+        variable.value *= sums[0].min(sums[1]) / sums[usize::from(variable.value < 0.0)];
     }
 }

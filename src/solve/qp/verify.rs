@@ -33,6 +33,7 @@ pub(super) struct ErrorBounds {
     /// Whether the entries are f32.
     pub single: bool,
     safety: f64,
+    root_count: f64,
 }
 
 impl ErrorBounds {
@@ -50,15 +51,15 @@ impl ErrorBounds {
             typical_noise,
             single: T::SINGLE,
             safety: FIRST_SAFETY,
+            root_count: (count as f64).sqrt(),
         }
     }
 
+    #[inline]
     fn at(&self, state: &State, point: usize) -> f64 {
         let walk = (state.travel - self.exact_at[point]).sqrt();
         // An error that a point's entries share scales with its output, up to the whole change.
-        let shared = (state.outputs[point] / state.diagonal[point])
-            .abs()
-            .min(walk * (state.outputs.len() as f64).sqrt());
+        let shared = (state.outputs[point] / state.diagonal[point]).abs().min(walk * self.root_count);
         self.safety * self.noise[point] * (walk + SHARED_NOISE * shared)
     }
 

@@ -1,13 +1,16 @@
 //! When the dear steps are worth taking. Each waits until the cheap ones have cost as much as it
 //! would. Costs are estimates in nanoseconds and never the clock, so every run takes the same steps.
 
-use crate::solve::qp::newton;
 use crate::solve::qp::state::State;
+use crate::solve::qp::{interior_point, newton};
 
 /// Shrunk points are looked at again only after the violation has fallen to this fraction.
 const UNSHRINKING_PROGRESS: f64 = 0.1;
 /// Pairwise steps crawl once there have been this many for each point.
 const CRAWLING: usize = 20;
+/// After this many, K is tried for a low rank, from this one.
+const SLOW: usize = 4;
+const LEAST_RANK: usize = 8;
 
 /// Newton steps wait until pairwise ones have cost `patience` times as much as they would, and may
 /// then take `overrun` times as long as that wait.
@@ -31,6 +34,9 @@ pub(super) struct Effort {
     since_newton: f64,
     steps_since_newton: usize,
     last_newton: f64,
+    /// All steps' work, and the rank that an interior-point solve has been allowed.
+    total: f64,
+    rank_tried: usize,
 }
 
 impl Effort {
@@ -38,6 +44,7 @@ impl Effort {
         self.steps_since_newton += steps;
         self.since_newton += nanoseconds;
         self.since_unshrinking += nanoseconds;
+        self.total += nanoseconds;
     }
 
     pub(super) fn unshrinking_pays(&self, violation: f64, cost: impl Fn() -> f64) -> bool {
@@ -47,6 +54,26 @@ impl Effort {
 
     pub(super) fn unshrank(&mut self, violation: f64) {
         (self.since_unshrinking, self.violation_at_unshrinking) = (0.0, Some(violation));
+    }
+
+    /// The rank up to which an interior-point solve is now worth trying, if that has grown enough.
+    pub(super) fn next_rank(&mut self, state: &State) -> Option<usize> {
+        let (points, problem) = (state.outputs.len(), state.problem);
+        let rank = interior_point::affordable_rank(state, self.total).min(points);
+        let due = state.iterations > SLOW * points
+            && rank >= self.rank_tried.saturating_add(self.rank_tried / 2).max(LEAST_RANK)
+            && problem.ridge.is_empty()
+            && !problem.gives_distance
+            && state.runtime.fits::<f64>(4 * state.variables.len(), rank);
+        if due {
+            self.rank_tried = rank;
+        }
+        due.then_some(rank)
+    }
+
+    /// The free variables are now few, so Newton steps may be cheap again.
+    pub(super) fn jumped(&mut self) {
+        self.last_newton = 0.0;
     }
 
     pub(super) fn newton_pays(&self, state: &State) -> bool {
@@ -62,6 +89,7 @@ impl Effort {
     }
 
     pub(super) fn took_newton_steps(&mut self, nanoseconds: f64) {
+        self.total += nanoseconds;
         (self.last_newton, self.since_newton, self.steps_since_newton) = (nanoseconds, 0.0, 0);
     }
 }

@@ -5,6 +5,7 @@
 //! Kernel entries are f32 for as long as that makes progress, and f64 from then on.
 
 mod effort;
+mod jump;
 mod shrinking;
 mod stopping;
 mod working_set;
@@ -12,6 +13,7 @@ mod working_set;
 use self::effort::Effort;
 use self::shrinking::ActiveSet;
 use self::stopping::{Stagnation, Standing};
+use super::low_rank::LowRank;
 use super::problem::indefinite;
 use super::state::State;
 use super::verify::ErrorBounds;
@@ -81,6 +83,7 @@ struct Decomposition<'s, 'a, T> {
     bounds: ErrorBounds,
     effort: Effort,
     stagnation: Stagnation,
+    low_rank: Option<LowRank>,
 }
 
 impl<'s, 'a, T: Real> Decomposition<'s, 'a, T> {
@@ -92,7 +95,8 @@ impl<'s, 'a, T: Real> Decomposition<'s, 'a, T> {
     ) -> Result<(Status, ErrorBounds)> {
         let active = ActiveSet::new(state, settings.cache_bytes)?;
         let (working_set, effort, stagnation) = Default::default();
-        let mut solver = Self { state, settings, active, working_set, bounds, effort, stagnation };
+        let mut solver =
+            Self { state, settings, active, working_set, bounds, effort, stagnation, low_rank: None };
         let status = solver.iterate()?;
         solver.active.unshrink(solver.state)?;
         Ok((status, solver.bounds))
@@ -112,6 +116,8 @@ impl<'s, 'a, T: Real> Decomposition<'s, 'a, T> {
                 }
             } else if let Some(status) = self.limit_reached() {
                 return Ok(status);
+            } else if let Some(rank) = self.effort.next_rank(self.state) {
+                self.jump(rank, &standing)?;
             } else {
                 if self.settings.shrinking {
                     self.active.shrink(self.state, &standing.extremes)?;

@@ -2,7 +2,7 @@
 
 use super::working_set::WHOLE;
 use crate::kernel::Store;
-use crate::linalg::{Real, dot, gather, nonzero, spread_sample};
+use crate::linalg::{Real, axpy, dot, gather, nonzero, spread_sample};
 use crate::runtime::error::Result;
 use crate::solve::qp::extremes::Extremes;
 use crate::solve::qp::state::State;
@@ -70,14 +70,25 @@ impl<'a, T: Real> ActiveSet<'a, T> {
             return Ok(0);
         }
         let (before, mut outputs) = (gather(&state.outputs, &changed), gather(&state.outputs, &self.points));
-        let (whole, store) = (self.points.len() <= WHOLE, self.store(state)?);
-        if !whole {
-            let point = |centre| state.problem.points.binary_search(&centre);
-            store.make_room(changed.len(), |centre| {
-                point(centre).is_ok_and(|point| state.has_free_variable(point))
-            });
+        let (whole, centres) = (self.points.len() <= WHOLE, state.source_index(&changed));
+        if !whole && self.store.is_none() && changed.len() > WHOLE / 2 {
+            // A start's coefficients are mostly on bounds for good, so their columns are not worth storing.
+            let rows = state.source_index(&self.points);
+            axpy(
+                &mut outputs,
+                1.0,
+                &state.problem.source.product::<T>(state.runtime, &rows, &centres, &changes)?,
+            );
+        } else {
+            let store = self.store(state)?;
+            if !whole {
+                let point = |centre| state.problem.points.binary_search(&centre);
+                store.make_room(changed.len(), |centre| {
+                    point(centre).is_ok_and(|point| state.has_free_variable(point))
+                });
+            }
+            store.add_product(state.runtime, &centres, &changes, &mut outputs)?;
         }
-        store.add_product(state.runtime, &state.source_index(&changed), &changes, &mut outputs)?;
         self.points.iter().zip(outputs).for_each(|(&point, output)| state.outputs[point] = output);
         changed.iter().zip(before).for_each(|(&point, before)| state.commit(point, before));
         Ok(changed.len())

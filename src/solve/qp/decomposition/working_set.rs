@@ -9,13 +9,15 @@ use crate::solve::qp::extremes::Extremes;
 use crate::solve::qp::pairwise::Subproblem;
 use crate::solve::qp::state::State;
 
-/// Points in a working set, whose f32 kernel matrix about fills a second-level cache.
+/// Points in a working set, whose f32 kernel matrix about fills a second-level cache. It has
+/// up to twice as many where that is under one in `FREE_PER_POINT` of the free variables.
 const SIZE: usize = 512;
+const FREE_PER_POINT: usize = 4;
 /// Up to this many active points are one working set, whose columns are computed as they are needed.
 pub(super) const WHOLE: usize = 2048;
 /// A working set is left once its violation has fallen to this fraction, or after this many steps
 /// for each of its points: the points outside it are about to move anyway.
-const REDUCTION: f64 = 0.1;
+const REDUCTION: f64 = 0.2;
 const STEPS_PER_POINT: usize = 3;
 const LEAST_STEPS: usize = 200;
 /// With no points outside, it is left before the drift of its gradients can matter, in f32 and f64.
@@ -53,11 +55,12 @@ impl<T: Real> Decomposition<'_, '_, T> {
 
 /// The next working set: some free points of the last, which damps zigzags, and the worst violators.
 fn select(state: &State, active: &[usize], last: &[usize], extremes: &Extremes) -> Vec<usize> {
+    let size = (state.free / FREE_PER_POINT).clamp(SIZE, 2 * SIZE);
     let mut chosen = vec![false; state.outputs.len()];
     let free = last.iter().rev().copied().filter(|&point| state.has_free_variable(point));
-    let mut points: Vec<usize> = free.take(SIZE / 2).collect();
+    let mut points: Vec<usize> = free.take(size / 2).collect();
     points.iter().for_each(|&point| chosen[point] = true);
-    let share = (SIZE - points.len()) / (2 * state.groups);
+    let share = (size - points.len()) / (2 * state.groups);
     for group in 0..state.groups {
         let mut rising = Smallest::new(share, extremes.falling[group]);
         let mut falling = Smallest::new(share, -extremes.rising[group]);
