@@ -15,6 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GroupKFold, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sweep_checks import check_linear_programme
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from benches.family import borehole  # noqa: E402
@@ -119,3 +120,19 @@ def test_many_rows_reach_the_optimum_from_their_sample():
     beta = model.multipliers_
     assert abs(gram(levels, X) @ beta).max() < 1 + 1e-8 and abs(beta.sum()) < 1e-8
     assert_allclose(y @ beta, model.objective_, rtol=1e-6)
+
+
+@pytest.mark.parametrize("target", ["skewed", "counts", "no noise", "heavy tails"])
+def test_hard_targets_on_heavy_tailed_features_take_few_steps(target):
+    rng = np.random.default_rng(0)
+    X = rng.standard_t(4, (3000, 3))
+    signal = np.sin(X[:, 0]) + np.tanh(X[:, 1])
+    y = {
+        "skewed": np.exp(2 * signal + 0.3 * rng.normal(size=3000)),
+        "counts": rng.poisson(np.exp(signal)) * 1.0,
+        "no noise": signal,
+        "heavy tails": signal + rng.standard_cauchy(3000),
+    }[target]
+    model = NuLPR(C=10).fit(X, y)
+    check_linear_programme(model, X, y, np.ones(len(y)))
+    assert model.status_ == "optimal" and model.n_iter_ < 250

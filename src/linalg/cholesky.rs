@@ -66,6 +66,20 @@ impl Factor {
         Ok(false)
     }
 
+    /// [`Self::factor`] for the rows and columns `members`, which ascend, of a matrix's lower triangle.
+    pub(crate) fn factor_part(
+        &mut self,
+        runtime: &Runtime,
+        matrix: &Mat<f64>,
+        members: &[usize],
+        ridge: f64,
+    ) -> Result<bool> {
+        self.factor(runtime, members.len(), ridge, |place, out| {
+            let column = column(matrix, members[place]);
+            out.iter_mut().zip(&members[place..]).for_each(|(out, &i)| *out = column[i]);
+        })
+    }
+
     /// ln det H
     pub(crate) fn log_determinant(&self) -> f64 {
         (0..self.order).map(|j| 2.0 * self.lower[(j, j)].ln()).sum()

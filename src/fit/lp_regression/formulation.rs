@@ -91,7 +91,7 @@ impl<'a> Formulation<'a> {
         start: Option<PrimalDual>,
     ) -> Result<Solution> {
         let near = lp::approach(&self.problem, settings.method, log, start, usize::MAX)?;
-        lp::finish(&self.problem, log, near.point, settings.tol)
+        lp::finish(&self.problem, log, near, settings.tol)
     }
 
     /// Restricts the programme to the best `budget` of the terms of `point`, and solves it.

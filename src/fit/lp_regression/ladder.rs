@@ -94,7 +94,7 @@ impl<'a> Ladder<'_, 'a, '_> {
         if near.too_many_terms && !self.stopped() {
             return Ok(Attempt::Abandoned(near.point));
         }
-        let solution = lp::finish(problem, self.log, near.point, self.settings.tol)?;
+        let solution = lp::finish(problem, self.log, near, self.settings.tol)?;
         Ok(Attempt::Solved(self.rung(solution)))
     }
 

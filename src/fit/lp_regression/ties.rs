@@ -30,12 +30,12 @@ pub(super) fn solve_if_flat(
     let penalties = problem.penalties[..problem.extras.len()].to_vec();
     let bare = Problem { centres: Vec::new(), nearest_rows: Vec::new(), penalties, ..problem.clone() };
     let near = lp::approach(&bare, Method::Auto, log, None, usize::MAX)?;
-    let Solution { mut point, objective, .. } = lp::finish(&bare, log, near.point, settings.tol)?;
+    let Solution { mut point, objective, .. } = lp::finish(&bare, log, near, settings.tol)?;
     if lp::reaches(problem, log, (1.0 - LEAST_GAIN) * objective)? {
         return Ok(None);
     }
     if let Some(price) = lp::worst_price(log.runtime, problem, &point.multipliers)? {
         formulation.set_cost(rung_below(formulation.c, formulation.c / price), &mut point.multipliers);
     }
-    lp::finish(&formulation.problem, log, point, settings.tol).map(Some)
+    lp::finish(&formulation.problem, log, point.into(), settings.tol).map(Some)
 }

@@ -45,7 +45,7 @@ impl Block {
             offsets: gather(&problem.offsets, &sides),
             costs: gather(&problem.costs, &sides),
             penalties: gather(&problem.penalties, columns),
-            pinned: operator.prices(&prepared, pinned)?,
+            pinned: operator.prices(&prepared, pinned, 0.0)?,
             sides,
         })
     }

@@ -8,7 +8,7 @@ use super::certificate::{Certificate, balanced};
 use super::operator::Operator;
 use super::pricing::{Ratio, worst};
 use super::selection::{Selection, Start};
-use super::{Log, PrimalDual, Problem, Solution, interior_point, simplex};
+use super::{Approach, Log, Problem, Solution, interior_point, simplex};
 use crate::linalg::gather;
 use crate::runtime::error::Result;
 use crate::runtime::{Stage, Status};
@@ -26,10 +26,10 @@ const PRICE_ROUNDING: f64 = 1e-10;
 const GRACE: Duration = Duration::from_millis(300);
 
 /// Goes from a point near the optimum to a vertex whose relative duality gap is within `tol`.
-pub(crate) fn finish(problem: &Problem, log: &mut Log, near: PrimalDual, tol: f64) -> Result<Solution> {
+pub(crate) fn finish(problem: &Problem, log: &mut Log, near: Approach, tol: f64) -> Result<Solution> {
     let runtime = log.runtime;
-    let start = Start::at(&mut Operator::new(runtime, problem), near)?;
-    let (certificate, selection) = (Certificate::new(problem, tol), Selection::new(problem));
+    let start = Start::at(&mut Operator::new(runtime, problem), near.point)?;
+    let (certificate, selection) = (Certificate::new(problem, tol), Selection::new(problem, &near.variances));
     let mut passes = Passes { problem, tol, certificate, selection, start, margin: 0.0, idle: 0 };
     if log.limit().is_none() {
         runtime.in_time(Duration::ZERO, |runtime| passes.run(&mut Operator::new(runtime, problem), log))?;

@@ -2,10 +2,11 @@
 //! tube's edges.
 //!
 //! Each round minimises the smoothed programme over a pool of columns, prices the others, adds
-//! the promising ones, and narrows the band in which the loss is smoothed.
+//! the promising ones, and narrows the `bands` in which the loss is smoothed.
 
 use std::time::Duration;
 
+use super::bands::{Bands, ZONE_PER_TERM};
 use super::newton::{Outcome, Smoothed};
 use super::operator::Operator;
 use super::pricing::{Prices, Ratio, promising, worst};
@@ -26,31 +27,32 @@ const FIRST_COLUMNS: usize = 30;
 /// New columns in a round, for each term. A warm start needs half as many.
 const GROWTH: f64 = 0.8;
 /// The pool is solved to this fraction of the worst violation outside it.
-const SETTLED: f64 = 0.3;
+const SETTLED: f64 = 0.15;
 /// Below this violation, pivots are quicker than more rounds.
 const HAND_OVER: f64 = 0.02;
+/// They are also quicker once there are fewer such violators than this for each term.
+const FEW_VIOLATORS: f64 = 0.04;
 /// The first band, in units of the targets' spread, holds most rows.
 const FIRST_BAND: f64 = 4.0;
 /// A warm start may be further from the optimum than its residuals suggest.
+const WARM_WIDENING: f64 = 3.0;
 const LEAST_WARM_BAND: f64 = 1e-3;
-/// Tied targets can keep the zone full however narrow the band is.
-const LEAST_BAND: f64 = 1e-7;
 /// Under this band, the smoothed optimum is within about a thousandth of the true one.
 const TELLING_BAND: f64 = 0.01;
 /// A search that needs more terms than this is taken to reach its goal.
 const MOST_TERMS_FOR_A_GOAL: usize = 500;
-/// The most that the band changes in a round.
-const BAND_STEP: f64 = 2.0;
-/// The band narrows until the zone has this many sides for each term. With fewer, steps overshoot.
-const ZONE_PER_TERM: f64 = 7.0;
-/// A zone within this factor of that size is small enough for the pivots.
+/// No band narrows once the zone is this fraction of its due size.
+const DRAINED: f64 = 0.5;
+/// A zone within this factor of its due size is small enough for the pivots.
 const NEARLY_NARROW: f64 = 1.25;
-/// A whole multiplier update drains the zone, so early rounds take this share of one.
-const EARLY_ANCHOR_SHARE: f64 = 0.3;
+/// A multiplier update drains the zone, so it waits until the violation is below this.
+const ANCHOR_BELOW: f64 = 1.0;
 /// The violation that is assumed before any column has been priced, from a cold and a warm start.
 const FIRST_VIOLATION: [f64; 2] = [1e3, 1.0];
-/// While the worst price is above this, a sample of the columns holds enough violators.
-const SAMPLE_ABOVE: f64 = 4.0;
+/// While the worst price is above this, a sample of the columns holds enough violators. It serves
+/// too while the zone is this many times its due size, since then most rows' multipliers change.
+const SAMPLE_ABOVE: f64 = 20.0;
+const CROWDED: f64 = 2.0;
 /// The error that the prices may have.
 const PRICE_ACCURACY: f64 = 1e-3;
 /// An unused column stays in the pool only if its price is within this fraction of its penalty.
@@ -67,11 +69,11 @@ pub(super) fn generate_columns(
     let ended = log
         .runtime
         .in_time(Duration::ZERO, |runtime| search.run(&mut Operator::new(runtime, problem), log))?;
-    let Search { mut state, best, .. } = search;
+    let Search { mut state, best, variances, .. } = search;
     if log.limit().is_some() && best.objective < problem.objective(&state.point, &state.slack) {
         (state.point.columns, state.point.values) = (best.columns, best.values);
     }
-    Ok(Approach { point: state.point, too_many_terms: ended == Some(End::TooManyTerms) })
+    Ok(Approach { point: state.point, variances, too_many_terms: ended == Some(End::TooManyTerms) })
 }
 
 /// Whether the optimum is clearly below `goal`. That shows long before the optimum is near. If a limit
@@ -104,6 +106,8 @@ struct Search<'a> {
     problem: &'a Problem<'a>,
     state: Smoothed,
     best: Best,
+    /// Those of the last round that settled.
+    variances: Vec<f64>,
     warm: bool,
     /// More terms than this end the search.
     too_many: usize,
@@ -121,6 +125,7 @@ impl<'a> Search<'a> {
             problem,
             state,
             best,
+            variances: Vec::new(),
             warm,
             goal: None,
             too_many: most_terms.saturating_add(most_terms / 16 + 8),
@@ -131,7 +136,7 @@ impl<'a> Search<'a> {
         let problem = self.problem;
         if self.warm {
             self.state.slack = operator.slack(&self.state.point)?;
-            self.state.band = self.warm_band();
+            self.state.bands = Bands::equal(problem, self.warm_band());
             self.record();
         }
         let mut prices = Prices::new(problem, PRICE_ACCURACY);
@@ -140,33 +145,43 @@ impl<'a> Search<'a> {
             let outcome =
                 self.state.minimise(operator, log, (SETTLED * violation).max(2.0 * PRICE_ACCURACY))?;
             let terms = problem.terms(&self.state.point);
-            unsettled = if outcome.settled { 0 } else { unsettled + 1 };
+            let settled = outcome.variances.is_some();
+            unsettled = if settled { 0 } else { unsettled + 1 };
             self.record();
             let stuck = self.best.idle_rounds >= MOST_IDLE_ROUNDS || unsettled >= MOST_UNSETTLED_ROUNDS;
-            let decided =
-                self.goal.is_some_and(|goal| self.best.objective < goal || self.state.band < TELLING_BAND);
+            let decided = self
+                .goal
+                .is_some_and(|goal| self.best.objective < goal || self.state.bands.mean() < TELLING_BAND);
             if stuck || decided || log.limit().is_some() {
                 break;
             }
-            if terms > self.too_many && outcome.settled {
+            if terms > self.too_many && settled {
                 return Ok(End::TooManyTerms);
             }
-            let ratios = self.price(operator, &mut prices, round)?;
+            let crowding = self.state.zone().filter(|inside| *inside).count() as f64 / self.wanted_zone();
+            let ratios = self.price(operator, &mut prices, round, crowding)?;
             violation = worst(&ratios) - 1.0;
             log.report(Stage::ColumnGeneration, terms, violation / (1.0 + violation));
-            let crowding = self.state.zone().filter(|inside| *inside).count() as f64 / self.wanted_zone();
-            let narrow = crowding <= NEARLY_NARROW || self.state.band <= LEAST_BAND;
-            if outcome.settled && violation < HAND_OVER && narrow {
-                break;
-            }
-            self.renew_pool(operator, &outcome, ratios, violation)?;
-            if outcome.settled {
-                self.state.move_anchor(problem, if violation > 1.0 { EARLY_ANCHOR_SHARE } else { 1.0 });
-                self.state.band = (self.state.band / crowding.clamp(1.0, BAND_STEP)).max(LEAST_BAND);
+            if let Some(variances) = &outcome.variances {
+                self.variances.clone_from(variances);
+                let violators = ratios.iter().filter(|(_, ratio)| ratio.abs() > 1.0 + HAND_OVER).count();
+                let near = violators as f64
+                    <= FEW_VIOLATORS * terms as f64 * ratios.len() as f64
+                        / problem.centres.len().max(1) as f64;
+                if near && crowding <= NEARLY_NARROW {
+                    break;
+                }
+                if crowding > DRAINED && !self.state.bands.narrow(problem, variances) && near {
+                    break;
+                }
+                if violation < ANCHOR_BELOW {
+                    self.state.move_anchor(problem);
+                }
             } else {
                 // The steps had too little curvature to go by, and moving the anchor now can diverge.
-                self.state.band *= BAND_STEP;
+                self.state.bands.widen();
             }
+            self.renew_pool(operator, &outcome, ratios, violation)?;
         }
         Ok(End::HandOver)
     }
@@ -176,12 +191,15 @@ impl<'a> Search<'a> {
         ZONE_PER_TERM * (self.problem.terms(&self.state.point) + self.problem.extras.len() + 4) as f64
     }
 
-    /// The band whose zone is about the wanted size at a warm start.
+    /// A few times the band whose zone has the wanted size at a warm start.
     fn warm_band(&self) -> f64 {
         let slack = &self.state.slack;
         let nearest =
             smallest(slack.iter().map(|slack| slack.abs()).zip(0..), self.wanted_zone() as usize / 2);
-        nearest.last().map_or(FIRST_BAND, |&side| 2.0 * slack[side].abs()).max(LEAST_WARM_BAND)
+        nearest
+            .last()
+            .map_or(FIRST_BAND, |&side| WARM_WIDENING * 2.0 * slack[side].abs())
+            .max(LEAST_WARM_BAND)
     }
 
     fn record(&mut self) {
@@ -204,10 +222,16 @@ impl<'a> Search<'a> {
     }
 
     /// The ratios of a sample of the columns while that holds bad violators, and then of all.
-    fn price(&self, operator: &Operator, prices: &mut Prices, round: usize) -> Result<Vec<Ratio>> {
+    fn price(
+        &self,
+        operator: &Operator,
+        prices: &mut Prices,
+        round: usize,
+        crowding: f64,
+    ) -> Result<Vec<Ratio>> {
         let multipliers = &self.state.point.multipliers;
         let ratios = prices.sample(operator, multipliers, 1000 + 8 * self.newcomers(), round)?;
-        if worst(&ratios) < SAMPLE_ABOVE && ratios.len() < self.problem.centres.len() {
+        if worst(&ratios) < SAMPLE_ABOVE && crowding < CROWDED && ratios.len() < self.problem.centres.len() {
             return prices.all(operator, multipliers);
         }
         Ok(ratios)

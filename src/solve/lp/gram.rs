@@ -5,11 +5,16 @@ use faer::Mat;
 use rustc_hash::FxHashMap;
 
 use super::operator::{Columns, Operator};
-use crate::linalg::{add_gram, add_product, zeros};
+use crate::linalg::{add_gram, add_product, axpy, zeros};
 use crate::runtime::error::Result;
 
 /// Rows in one product, which bounds the memory for them.
 const ROWS_AT_A_TIME: usize = 2048;
+/// The rows of a small matrix are cut into parts of at least this size, each with its own sum. There are
+/// up to `MOST_PARTS`, with `SHARED_COLUMNS` between them.
+const LEAST_PART: usize = 128;
+const MOST_PARTS: usize = 4;
+const SHARED_COLUMNS: usize = 1200;
 const WHAT: &str = "the Hessian of the pool's columns";
 
 pub(super) struct Gram {
@@ -23,6 +28,11 @@ pub(super) struct Gram {
 impl Gram {
     pub(super) fn new(sides: usize) -> Self {
         Self { matrix: Mat::zeros(0, 0), columns: Vec::new(), weights: vec![0.0; sides] }
+    }
+
+    /// Moves to some of its columns.
+    pub(super) fn narrow(&mut self, operator: &Operator, columns: &Columns) -> Result<()> {
+        self.update(operator, columns, self.weights.clone())
     }
 
     /// Moves to these columns, of which the new ones should be last, and to these weights.
@@ -55,10 +65,6 @@ impl Gram {
 }
 
 /// Adds Σ wₜ aₜaₜᵀ to the rows of `matrix` from `first`, which is 0 or past the extras.
-///
-/// A row's two sides are (k, ψ) and (−k, ψ), where ψ are the widths. With weights u and l of one sign,
-/// they add up to (u + l) times the square of (k, mψ) and of (0, √(1 − m²)·ψ), for m = (u − l)/(u + l).
-/// So a closed tube, which has both sides of a row in the zone, costs no more than an open one.
 fn add(
     operator: &Operator,
     columns: &Columns,
@@ -66,11 +72,40 @@ fn add(
     first: usize,
     matrix: &mut Mat<f64>,
 ) -> Result<()> {
-    let (runtime, extras, order) = (operator.runtime, &operator.problem.extras, columns.index.len());
+    let (runtime, order) = (operator.runtime, columns.index.len());
     let (upper, lower) = weights.split_at(weights.len() / 2);
+    let rows: Vec<usize> = (0..upper.len()).filter(|&row| upper[row] != 0.0 || lower[row] != 0.0).collect();
+    // A small matrix has too few panels to share out, so the rows are shared out instead.
+    let parts = (SHARED_COLUMNS / order).min(rows.len() / LEAST_PART).min(MOST_PARTS).max(1);
+    let parts = 1 << parts.ilog2();
+    let mut sums: Vec<Mat<f64>> = (1..parts).map(|_| Mat::zeros(order, order)).collect();
+    let tasks =
+        [&mut *matrix].into_iter().chain(&mut sums).zip(rows.chunks(rows.len().div_ceil(parts).max(1)));
+    let nanoseconds = if parts > 1 { (rows.len() * order) as f64 } else { 0.0 };
+    runtime.each(tasks, nanoseconds, |(sum, rows)| {
+        add_rows(operator, columns, [upper, lower], rows, first, sum)
+    })?;
+    for (sum, j) in sums.iter().flat_map(|sum| (0..order).map(move |j| (sum, j))) {
+        axpy(&mut matrix.col_as_slice_mut(j)[j..], 1.0, &sum.col_as_slice(j)[j..]);
+    }
+    Ok(())
+}
+
+/// A row's two sides are (k, ψ) and (−k, ψ), where ψ are the widths. With weights u and l of one sign,
+/// they add up to (u + l) times the square of (k, mψ) and of (0, √(1 − m²)·ψ), for m = (u − l)/(u + l).
+/// So a closed tube, which has both sides of a row in the zone, costs no more than an open one.
+fn add_rows(
+    operator: &Operator,
+    columns: &Columns,
+    [upper, lower]: [&[f64]; 2],
+    rows: &[usize],
+    first: usize,
+    matrix: &mut Mat<f64>,
+) -> Result<()> {
+    let (runtime, extras, order) = (operator.runtime, &operator.problem.extras, columns.index.len());
     for sign in [1.0, -1.0].into_iter().filter(|_| first < order) {
         let parts = |row: usize| ((sign * upper[row]).max(0.0), (sign * lower[row]).max(0.0));
-        let rows: Vec<usize> = (0..upper.len()).filter(|&row| parts(row) != (0.0, 0.0)).collect();
+        let rows: Vec<usize> = rows.iter().copied().filter(|&row| parts(row) != (0.0, 0.0)).collect();
         for rows in rows.chunks(ROWS_AT_A_TIME) {
             let mut block = operator.block(columns, rows, |row| (parts(row).0 + parts(row).1).sqrt())?;
             let mut rest = Mat::zeros(extras.iter().filter(|extra| extra.widens).count(), rows.len());

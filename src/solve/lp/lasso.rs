@@ -13,7 +13,7 @@ use crate::runtime::error::Result;
 /// Violators that join together, which shares one pass over H and one over the factor.
 const BATCH: usize = 32;
 /// The relative rise of H's diagonal that keeps dependent columns from breaking the factor.
-const RIDGE: f64 = 1e-13;
+pub(super) const RIDGE: f64 = 1e-13;
 
 pub(crate) struct Lasso<'a> {
     /// The lower triangle of H.
@@ -88,11 +88,7 @@ impl Lasso<'_> {
         gradient: &[f64],
     ) -> Result<Option<Active>> {
         let members: Vec<usize> = (0..x.len()).filter(|&j| x[j] != 0.0 || self.penalties[j] == 0.0).collect();
-        let fill = |place: usize, out: &mut [f64]| {
-            let column = column(self.hessian, members[place]);
-            out.iter_mut().zip(&members[place..]).for_each(|(out, &i)| *out = column[i]);
-        };
-        if !factor.factor(runtime, members.len(), RIDGE, fill)? {
+        if !factor.factor_part(runtime, self.hessian, &members, RIDGE)? {
             return Ok(None);
         }
         let signs: Vec<f64> = members.iter().map(|&j| x[j].signum()).collect();

@@ -6,6 +6,7 @@
 //! [`Method::InteriorPoint`] replaces column generation by the method of Smola, Schölkopf and
 //! Rätsch, *Linear Programs for Automatic Accuracy Control in Regression*, on the whole programme.
 
+mod bands;
 pub(crate) mod block;
 mod certificate;
 mod finish;
@@ -96,7 +97,15 @@ impl<'r> Log<'r> {
 /// A point near the optimum, or the one at which it became clear that the optimum has too many terms.
 pub(crate) struct Approach {
     pub point: PrimalDual,
+    /// For each row, aᵀH⁻¹a: where that is large, a side far from its edge may yet end on it. Empty if unknown.
+    variances: Vec<f64>,
     pub too_many_terms: bool,
+}
+
+impl From<PrimalDual> for Approach {
+    fn from(point: PrimalDual) -> Self {
+        Self { point, variances: Vec::new(), too_many_terms: false }
+    }
 }
 
 /// Comes near the optimum from `start`, if given, unless it has clearly more than `most_terms` terms.
@@ -109,7 +118,7 @@ pub(crate) fn approach(
 ) -> Result<Approach> {
     if method == Method::InteriorPoint {
         let point = interior_point::solve_whole(&Operator::new(log.runtime, problem), log)?;
-        return Ok(Approach { point, too_many_terms: false });
+        return Ok(point.into());
     }
     let start = match start {
         Some(start) => Some(start),

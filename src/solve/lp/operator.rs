@@ -4,12 +4,13 @@ use faer::Mat;
 
 use super::{PrimalDual, Problem};
 use crate::kernel::{PackedRows, Source, Store};
-use crate::linalg::{axpy, column_mut, dot, gather, nonzero};
+use crate::linalg::{axpy, dot, gather, nonzero};
 use crate::runtime::Runtime;
 use crate::runtime::error::Result;
 
 /// The most that is spent on keeping the pool's columns, where features are many.
 const STORE_BYTES: usize = 768 << 20;
+const SIDES_IN_A_TASK: usize = 128;
 
 pub(super) struct Operator<'a> {
     pub runtime: &'a Runtime,
@@ -25,6 +26,7 @@ pub(super) struct Columns {
     pub index: Vec<usize>,
     /// The centres, as rows of Kᵀ.
     packed: PackedRows<f64>,
+    single: PackedRows<f32>,
 }
 
 impl<'a> Operator<'a> {
@@ -70,6 +72,48 @@ impl<'a> Operator<'a> {
         Ok(effect)
     }
 
+    /// For every row, the mean of (aₜᵀθ)² at its upper side over some θ, each to about `accuracy`.
+    pub(super) fn mean_square_effect(
+        &self,
+        columns: &[usize],
+        thetas: &[Vec<f64>],
+        accuracy: f64,
+    ) -> Result<Vec<f64>> {
+        let (runtime, problem, extras) = (self.runtime, self.problem, self.problem.extras.len());
+        let (source, centres) = (problem.source, problem.source_centres(&columns[extras..]));
+        let mut effects = vec![vec![0.0; problem.rows.len()]; thetas.len()];
+        let weights: Vec<&[f64]> = thetas.iter().map(|theta| &theta[extras..]).collect();
+        let sums = effects.iter_mut().map(|effect| &mut effect[..]).collect();
+        if weights.iter().all(|weights| self.single_suffices(weights, accuracy)) {
+            source.products::<f32>(
+                runtime,
+                &source.rows(runtime, &problem.rows)?,
+                &source.centres(runtime, &centres)?,
+                &weights,
+                sums,
+            )?;
+        } else {
+            source.products::<f64>(
+                runtime,
+                &source.rows(runtime, &problem.rows)?,
+                &source.centres(runtime, &centres)?,
+                &weights,
+                sums,
+            )?;
+        }
+        let mut squares = vec![0.0; problem.rows.len()];
+        for (effect, theta) in effects.iter_mut().zip(thetas) {
+            for (extra, &value) in problem.extras.iter().zip(theta) {
+                axpy(effect, value, &extra.values);
+            }
+            squares
+                .iter_mut()
+                .zip(effect)
+                .for_each(|(sum, effect)| *sum += *effect * *effect / thetas.len() as f64);
+        }
+        Ok(squares)
+    }
+
     /// bₜ − aₜᵀθ for every side, in f64.
     pub(super) fn slack(&mut self, point: &PrimalDual) -> Result<Vec<f64>> {
         let effect = self.effect(&point.columns, &point.values, 0.0)?;
@@ -78,7 +122,11 @@ impl<'a> Operator<'a> {
 
     pub(super) fn prepare(&self, columns: &[usize]) -> Result<Columns> {
         let centres = self.problem.source_centres(&columns[self.problem.extras.len()..]);
-        Ok(Columns { index: columns.to_vec(), packed: self.transposed.rows(self.runtime, &centres)? })
+        Ok(Columns {
+            index: columns.to_vec(),
+            packed: self.transposed.rows(self.runtime, &centres)?,
+            single: self.transposed.rows(self.runtime, &centres)?,
+        })
     }
 
     /// Σₜ zₜ aₜⱼ for the extras.
@@ -90,13 +138,17 @@ impl<'a> Operator<'a> {
         self.problem.extras.iter().map(price).collect()
     }
 
-    /// Σₜ zₜ aₜⱼ for prepared columns, in f64.
-    pub(super) fn prices(&self, columns: &Columns, multipliers: &[f64]) -> Result<Vec<f64>> {
+    /// Σₜ zₜ aₜⱼ for prepared columns, to about `accuracy`.
+    pub(super) fn prices(&self, columns: &Columns, multipliers: &[f64], accuracy: f64) -> Result<Vec<f64>> {
         let mut prices = self.extra_prices(multipliers);
         prices.resize(columns.index.len(), 0.0);
         let (rows, weights) = nonzero(self.problem.net(multipliers));
         let (rows, sums) = (gather(&self.problem.rows, &rows), &mut prices[self.problem.extras.len()..]);
-        self.transposed.add_product(self.runtime, &columns.packed, &rows, &weights, sums)?;
+        if self.single_suffices(&weights, accuracy) {
+            self.transposed.add_product(self.runtime, &columns.single, &rows, &weights, sums)?;
+        } else {
+            self.transposed.add_product(self.runtime, &columns.packed, &rows, &weights, sums)?;
+        }
         Ok(prices)
     }
 
@@ -121,18 +173,24 @@ impl<'a> Operator<'a> {
         &self,
         columns: &Columns,
         sides: &[usize],
-        scale: impl Fn(usize) -> f64,
+        scale: impl Fn(usize) -> f64 + Sync,
     ) -> Result<Mat<f64>> {
         let Problem { rows, extras, .. } = self.problem;
         let of_sides: Vec<usize> = sides.iter().map(|side| rows[side % rows.len()]).collect();
         let mut matrix = self.transposed.matrix(self.runtime, &columns.packed, &of_sides, extras.len())?;
-        for (k, &side) in sides.iter().enumerate() {
-            let ((head, kernel), scale) =
-                (column_mut(&mut matrix, k).split_at_mut(extras.len()), scale(side));
-            head.iter_mut().zip(extras).for_each(|(entry, extra)| *entry = scale * extra.at(side));
-            let scale = if side < rows.len() { scale } else { -scale };
-            kernel.iter_mut().for_each(|entry| *entry *= scale);
-        }
+        let nanoseconds = (matrix.nrows() * sides.len()) as f64;
+        let entries =
+            matrix.col_iter_mut().filter_map(|column| Some(column.try_as_col_major_mut()?.as_slice_mut()));
+        let mut entries: Vec<_> = entries.zip(sides).collect();
+        self.runtime.each(entries.chunks_mut(SIDES_IN_A_TASK), nanoseconds, |entries| {
+            for (entries, side) in entries {
+                let ((head, kernel), scale) = (entries.split_at_mut(extras.len()), scale(**side));
+                head.iter_mut().zip(extras).for_each(|(entry, extra)| *entry = scale * extra.at(**side));
+                let scale = if **side < rows.len() { scale } else { -scale };
+                kernel.iter_mut().for_each(|entry| *entry *= scale);
+            }
+            Ok(())
+        })?;
         Ok(matrix)
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Problem;
 use super::operator::Operator;
-use crate::linalg::{axpy, gather, smallest, spread_sample};
+use crate::linalg::{axpy, gather, scramble, smallest, spread_sample};
 use crate::runtime::Runtime;
 use crate::runtime::error::Result;
 
@@ -88,7 +88,11 @@ pub(super) fn promising(operator: &Operator, ratios: &[Ratio], count: usize) -> 
     let (runtime, problem, source) = (operator.runtime, operator.problem, operator.problem.source);
     let violators = ratios.iter().enumerate().filter(|(_, (_, ratio))| ratio.abs() > 1.0);
     let length = (SHORTLIST * count).min(LONGEST_SHORTLIST.max(count));
-    let shortlist = gather(ratios, &smallest(violators.map(|(k, (_, ratio))| (-ratio.abs(), k)), length));
+    // The very worst are near copies of a few columns, so chance has a part in the shortlist.
+    let key =
+        |(k, (j, ratio)): (usize, &Ratio)| ((1.0 - ratio.abs()) / (1.0 - scramble(j + count)).sqrt(), k);
+    let mut shortlist = gather(ratios, &smallest(violators.map(key), length));
+    shortlist.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
     if shortlist.len() <= count {
         return Ok(shortlist.into_iter().map(|(column, _)| column).collect());
     }

@@ -18,7 +18,7 @@ pub(super) fn solve(problem: &Problem, log: &mut Log, most_terms: usize) -> Resu
     }
     let rows = spread_sample(problem.rows.len(), problem.rows.len() / THINNING, 0);
     let (sampled, centres) = restrict(problem, &rows);
-    let Approach { point, too_many_terms } = approach(&sampled, Method::Auto, log, None, most_terms)?;
+    let Approach { point, too_many_terms, .. } = approach(&sampled, Method::Auto, log, None, most_terms)?;
     let (mut columns, values) = sampled.in_use(&point);
     let extras = problem.extras.len();
     columns[extras..].iter_mut().for_each(|column| *column = extras + centres[*column - extras]);
@@ -28,7 +28,7 @@ pub(super) fn solve(problem: &Problem, log: &mut Log, most_terms: usize) -> Resu
         let outside = |(slack, cost): (&f64, &f64)| if *slack > 0.0 { *cost } else { 0.0 };
         point.multipliers = slack.iter().zip(&problem.costs).map(outside).collect();
     }
-    Ok(Some(Approach { point, too_many_terms }))
+    Ok(Some(Approach { too_many_terms, ..point.into() }))
 }
 
 /// The programme on some ascending rows and the centres nearest to them, and those centres' places.

@@ -17,6 +17,10 @@ const SPARE_SIDES: usize = 50;
 const SPARE_COLUMNS: usize = 60;
 /// A column priced within this fraction of its penalty is likely to be needed.
 const NEARLY_BINDING: f64 = 0.05;
+/// A row's variance counts as at least this fraction of the typical one.
+const LEAST_VARIANCE: f64 = 0.2;
+/// A block with this share of the sides or columns takes them all, which costs less than another pass.
+const NEARLY_ALL: f64 = 0.75;
 /// A pinned side may be this far past its edge.
 const STRAY: f64 = ON_EDGE / 16.0;
 
@@ -45,15 +49,30 @@ impl Start {
 
 pub(super) struct Selection {
     in_block: Vec<bool>,
+    /// A side's distance from its edge is its slack times this.
+    rates: Vec<f64>,
     columns: Vec<usize>,
     breadth: f64,
     passes: usize,
 }
 
 impl Selection {
-    pub(super) fn new(problem: &Problem) -> Self {
-        let in_block = vec![false; problem.sides()];
-        Self { in_block, columns: Vec::new(), breadth: FIRST_BREADTH, passes: 0 }
+    pub(super) fn new(problem: &Problem, variances: &[f64]) -> Self {
+        let typical =
+            (variances.iter().map(|variance| variance.ln()).sum::<f64>() / variances.len() as f64).exp();
+        let rate = |variance: &f64| (variance / typical).max(LEAST_VARIANCE).recip();
+        let rates = if typical.is_normal() {
+            variances.iter().map(rate).collect()
+        } else {
+            vec![1.0; problem.rows.len()]
+        };
+        Self {
+            in_block: vec![false; problem.sides()],
+            rates: rates.repeat(2),
+            columns: Vec::new(),
+            breadth: FIRST_BREADTH,
+            passes: 0,
+        }
     }
 
     /// The number of sides in the block.
@@ -117,10 +136,14 @@ impl Selection {
             columns.extend(self.columns.iter().filter(|&&j| !std::mem::replace(&mut chosen[j], true)));
         }
         let others: Vec<Ratio> = ratios.iter().copied().filter(|(j, _)| !chosen[*j]).collect();
-        let mut newcomers = promising(operator, &others, count)?;
-        let near = others.iter().filter(|(_, ratio)| (1.0 - NEARLY_BINDING..=1.0).contains(&ratio.abs()));
-        newcomers.extend(smallest(near.map(|(j, ratio)| (-ratio.abs(), *j)), count - newcomers.len()));
-        columns.extend(newcomers);
+        if columns.len() as f64 >= NEARLY_ALL * problem.penalties.len() as f64 {
+            columns.extend(others.iter().map(|(j, _)| j));
+        } else {
+            let mut newcomers = promising(operator, &others, count)?;
+            let near = others.iter().filter(|(_, ratio)| (1.0 - NEARLY_BINDING..=1.0).contains(&ratio.abs()));
+            newcomers.extend(smallest(near.map(|(j, ratio)| (-ratio.abs(), *j)), count - newcomers.len()));
+            columns.extend(newcomers);
+        }
         values.resize(columns.len(), 0.0);
         self.columns = columns;
         Ok(values)
@@ -135,8 +158,9 @@ impl Selection {
                 is_free || slack.abs() < ON_EDGE || (*slack > 0.0) != (start.point.multipliers[t] > 0.0);
             free += usize::from(is_free);
         }
-        let distance = |t: usize| (start.slack[t].abs(), t);
+        let distance = |t: usize| (start.slack[t].abs() * self.rates[t], t);
         let count = (self.breadth * (free + SPARE_SIDES) as f64) as usize;
+        let count = if count as f64 >= NEARLY_ALL * problem.sides() as f64 { usize::MAX } else { count };
         smallest((0..problem.sides()).map(distance), count).into_iter().for_each(|t| self.in_block[t] = true);
     }
 }

@@ -47,5 +47,5 @@ fn nu_problem<'a>(source: &'a Source<'a>, y: &[f64], centres: usize, nu: f64, c:
 fn solve(runtime: &Runtime, problem: &Problem, method: Method) -> Solution {
     let log = &mut Log::new(runtime, None);
     let near = approach(problem, method, log, None, usize::MAX).unwrap();
-    finish(problem, log, near.point, 1e-9).unwrap()
+    finish(problem, log, near, 1e-9).unwrap()
 }

@@ -49,7 +49,7 @@ fn pruning_leaves_the_programme_of_the_kept_centres() {
     let mut problem = nu_problem(&source, &y, 90, 0.5, 10.0);
     let whole = solve(runtime, &problem, Method::Auto);
     let start = prune(runtime, &mut problem, whole.point, 5).unwrap();
-    let pruned = finish(&problem, &mut Log::new(runtime, None), start, 1e-9).unwrap();
+    let pruned = finish(&problem, &mut Log::new(runtime, None), start.into(), 1e-9).unwrap();
 
     let kept = centres.select(ndarray::Axis(0), &problem.centres);
     let source = Source::between(runtime, function, (&rows).into(), (&kept).into()).unwrap();
