@@ -3,10 +3,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 SOURCES := Cargo.toml Cargo.lock pyproject.toml $(shell find src -name '*.rs')
-# A folder of .npz files for the benchmarks. Without one, all but `lean` use public data.
+# A folder of .npz files for the benchmarks. Without one, all but `lean` use public tables.
 DATA ?=
 
-.PHONY: demo test test-rust test-sklearn lint sweep bench lean study figures dist
+.PHONY: demo test test-rust test-sklearn lint sweep bench shapes lean study figures dist
 
 demo: $(VENV)/built $(VENV)/demo
 	$(BIN)/python examples/demo.py
@@ -35,6 +35,10 @@ sweep: $(VENV)/built
 
 bench: $(VENV)/built $(VENV)/bench
 	$(BIN)/python -m benches.compare $(if $(DATA),--data $(DATA))
+
+shapes: $(VENV)/built $(VENV)/test
+	$(BIN)/python -m benches.shapes
+	$(BIN)/python -m benches.interfaces
 
 lean: $(VENV)/built $(VENV)/bench
 	$(BIN)/python -m benches.lean $(DATA)

@@ -1,4 +1,7 @@
-"""leansvm beside scikit-learn, scikit-learn-intelex and HiGHS, on the same arrays and cores."""
+"""leansvm beside scikit-learn, scikit-learn-intelex and HiGHS, on the same arrays and cores.
+
+On the untuned tables, it rewrites the docs' figures.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +22,7 @@ from sklearn.model_selection import GridSearchCV
 
 from . import data as datasets
 from . import report
-from .data import Split
+from .data import Array, Split
 from .measure import Result, dual_objective, highs, measure, peer, timed
 
 Rows = Iterator[Result]
@@ -44,20 +47,50 @@ def versus(name: str, params: dict[str, Any], data: Split, label: str = "") -> R
 
 def against_highs(sets: list[Split]) -> Rows:
     large = [data for data in sets if data.regression and len(data.y) >= 2000]
-    for data in [*(data.head(2000) for data in large), *(data for data in large if len(data.y) <= 4000)]:
+    for data in (data.head(2000) for data in large):
         model = leansvm.NuLPR(C=10)
         ours = measure(model, data) | {"objective": model.objective_}
         yield row("NuLPR(C=10) against HiGHS", data, ours, highs(data, 10, 0.5, model.gamma_))
 
 
+def sparse_fit(data: Split, theirs: Result | None = None) -> Rows:
+    """The default `NuLPR` beside the dense model of the same loss: the peers', and then leansvm's own."""
+    ours = measure(leansvm.NuLPR(), data)
+    yield row(report.DEFAULT, data, ours, theirs or peer("NuSVR", {"C": 10}, data)[0])
+    yield row(report.OWN, data, ours, measure(leansvm.NuSVR(C=10), data) | {"library": "leansvm"})
+
+
 def against_nu_svr(sets: list[Split]) -> Rows:
-    for data in (data for data in sets if data.regression and len(data.y) >= 3000):
-        yield row(
-            "NuLPR(C=10) against NuSVR(C=10)",
-            data,
-            measure(leansvm.NuLPR(C=10), data),
-            peer("NuSVR", {"C": 10}, data)[0],
-        )
+    for data in (data for data in sets if data.regression):
+        theirs = peer("NuSVR", {"C": 10}, data)[0]
+        yield row(report.EXPLICIT, data, measure(leansvm.NuLPR(C=10), data), theirs)
+        yield from sparse_fit(data, theirs)
+
+
+def hard_targets(sets: list[Split]) -> Rows:
+    """The default `NuLPR` on odd targets, beside its time for as many terms on the set's own target."""
+    data = min((data for data in sets if data.regression), key=lambda data: abs(len(data.y) - 16_000))
+    data, rng = data.head(min(len(data.y), 16_000)), np.random.default_rng(0)
+    y = data.y.clip(-3, 3)
+    targets = {
+        "exp(3y)": np.exp(3 * y),
+        "Poisson counts of mean exp(y − 2)": rng.poisson(np.exp(y - 2)),
+        "95% zeros": np.exp(y) * (rng.random(len(y)) < 0.05),
+        "Cauchy noise": y + rng.standard_cauchy(len(y)),
+        "sin x₀, with no noise": np.sin(data.X[:, 0]),
+    }
+
+    def fit(y: Array, **params: float) -> Result:
+        model = leansvm.NuLPR(**params)
+        return {"fit": timed(lambda: model.fit(data.X, y)), "terms": model.n_terms_}
+
+    fits, ordinary = {name: fit(target) for name, target in targets.items()}, [fit(data.y, C=0.01)]
+    while ordinary[-1]["terms"] < max(found["terms"] for found in fits.values()) and len(ordinary) < 12:
+        ordinary.append(fit(data.y, C=0.01 * 4 ** len(ordinary)))
+    terms, seconds = (np.log([max(each[key], 1e-9) for each in ordinary]) for key in ("terms", "fit"))
+    for name, found in fits.items():
+        usual = float(np.exp(np.interp(np.log(max(found["terms"], 1)), terms, seconds)))
+        yield row(f"NuLPR() on {name}", data, found, {"fit": usual, "library": "the set's own target"})
 
 
 def standard(sets: list[Split], single: bool) -> Rows:
@@ -68,7 +101,7 @@ def standard(sets: list[Split], single: bool) -> Rows:
             nu = min(0.3, float(np.floor(1900 * counts.min() / (counts.min() + counts.max()))) / 1000)
             jobs = [("SVC", {"C": 1}), ("SVC", {"C": 30}), ("NuSVC", {"nu": nu})]
         # Only scikit-learn has this model, and takes minutes on the largest sets.
-        jobs += [("OneClassSVM", {})] * (data.X.size < 200_000 and not single or data.X.size < 60_000)
+        jobs += [("OneClassSVM", {})] * (len(data.y) < (8000 if single else 20_000) and data.X.size < 500_000)
         for name, params in jobs:
             yield (found := versus(name, params, data, ", f32" * single))
             if params == {"C": 1} and not single:
@@ -87,12 +120,7 @@ def small(sets: list[Split]) -> Rows:
             head = data.head(rows)
             yield versus("NuSVR" if regression else "SVC", {}, head)
             if regression:
-                yield row(
-                    "NuLPR() against NuSVR(C=10)",
-                    head,
-                    measure(leansvm.NuLPR(), head),
-                    peer("NuSVR", {"C": 10}, head)[0],
-                )
+                yield from sparse_fit(head)
 
 
 def other_shapes(sets: list[Split]) -> Rows:
@@ -101,15 +129,10 @@ def other_shapes(sets: list[Split]) -> Rows:
     params: dict[str, Any]
     for params in ({"kernel": "linear"}, {"kernel": "poly"}, {"kernel": "sigmoid"}, {"C": 1000}):
         yield versus("SVC", params, classes)
-    for data in (*datasets.untuned(), datasets.friedman(4000, 100), datasets.friedman(6000, 50)):
+    for data in (*datasets.synthetic(), datasets.friedman(4000, 100), datasets.friedman(6000, 50)):
         yield versus("SVR" if data.regression else "SVC", {}, data)
         if data.regression:
-            yield row(
-                "NuLPR() against NuSVR(C=10)",
-                data,
-                measure(leansvm.NuLPR(), data),
-                peer("NuSVR", {"C": 10}, data)[0],
-            )
+            yield from sparse_fit(data)
 
 
 def scaling(sets: list[Split]) -> Rows:
@@ -136,9 +159,7 @@ def features(sets: list[Split]) -> Rows:
     plain = fit(leansvm.NuLPR(), data) | {"library": "NuLPR()"}
     yield from (row(repr(model), data, fit(model, data), plain) for model in models)
     Cs, gammas = [0.3, 1, 3, 10], [0.03, 0.1, 0.3]
-    for data in (
-        data for data in regression if len(data.y) > 500 and data.X.shape[1] <= 10 and data.X.size < 40_000
-    ):
+    for data in (data.head(min(len(data.y), 2000)) for data in regression[:3]):
         search = fit(GridSearchCV(leansvm.NuLPR(), {"C": Cs, "gamma": gammas}), data) | {
             "library": "GridSearchCV"
         }
@@ -165,6 +186,7 @@ GROUPS: dict[str, Callable[[list[Split]], Rows]] = {
     "f32": partial(standard, single=True),
     "small": small,
     "shapes": other_shapes,
+    "targets": hard_targets,
     "features": features,
     "scaling": scaling,
     "highs": against_highs,
@@ -173,11 +195,12 @@ GROUPS: dict[str, Callable[[list[Split]], Rows]] = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="a folder of .npz files (default: public data)")
+    parser.add_argument("--data", type=Path, help="a folder of .npz files (default: the untuned tables)")
     parser.add_argument(
         "--only", nargs="*", choices=GROUPS, default=GROUPS, help="keep the last results of the rest"
     )
-    options, store = parser.parse_args(), Path("target/bench.json")
+    options = parser.parse_args()
+    store = Path(f"target/bench-{options.data.name if options.data else 'untuned'}.json")
     results = json.loads(store.read_text()) if store.exists() else {}
     sets = datasets.load(options.data)
     for group in options.only:
@@ -187,7 +210,9 @@ def main() -> None:
             results[group].append(found)
         store.parent.mkdir(exist_ok=True)
         store.write_text(json.dumps(results))
-    report.write(results)
+    print(report.summary(results))
+    if options.data is None:
+        report.write(results)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
-//! `cargo bench`: kernel blocks and products, each solver, and prediction.
+//! `cargo bench`: kernel blocks and products, each solver, prediction, files and exports.
 
+use std::cell::LazyCell;
 use std::time::Duration;
 
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
@@ -84,9 +85,35 @@ fn prediction(criterion: &mut Criterion) {
     }
 }
 
+/// A lean and an exact model through their whole life, on a small, a long and a wide table.
+fn lives(criterion: &mut Criterion) {
+    for (rows, features) in [(200, 5), (10_000, 10), (1000, 300)] {
+        let x = points(rows, features);
+        let y = x.map_axis(Axis(1), |row| {
+            (2.0 * row[0]).sin() + row[1] * row[2] / 2.0 + 0.3 * (97.0 * row[4]).sin()
+        });
+        let fits: [(&str, &dyn Fn() -> Result<Model>); 3] = [
+            ("LeanRegressor", &|| LeanRegressor::default().fit(&x, &y)),
+            ("NuLpr", &|| NuLpr::default().fit(&x, &y)),
+            ("Svr", &|| Svr::default().fit(&x, &y)),
+        ];
+        for (name, fit) in fits {
+            let mut group = criterion.benchmark_group(format!("life/{name}/{rows}x{features}"));
+            let model = LazyCell::new(|| fit().expect("a fit of valid data"));
+            group.bench_function("fit", |b| b.iter(fit));
+            group.bench_function("predict", |b| b.iter(|| model.predict(&x)));
+            group.bench_function("file", |b| {
+                b.iter(|| model.to_bytes().and_then(|bytes| Model::from_bytes(&bytes)))
+            });
+            group.bench_function("to_c", |b| b.iter(|| model.to_c("model", &Context::default())));
+            group.bench_function("to_onnx", |b| b.iter(|| model.to_onnx(&OnnxOptions::default())));
+        }
+    }
+}
+
 criterion_group! {
     name = benches;
     config = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(200)).measurement_time(Duration::from_millis(600));
-    targets = kernels, solvers, prediction
+    targets = kernels, solvers, prediction, lives
 }
 criterion_main!(benches);

@@ -1,6 +1,8 @@
 """A hunt for cliffs: the standard models beside scikit-learn on odd shapes and grid corners, worst first.
 
-python -m benches.shapes [--count 60] [--first 0] [--only TEXT] [--threads 1]
+python -m benches.shapes [--count 120] [--first 1000] [--only TEXT] [--threads 1]
+
+Without options, it rewrites its part of docs/benchmarks.md.
 """
 
 from __future__ import annotations
@@ -9,7 +11,7 @@ import argparse
 import multiprocessing
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -21,10 +23,12 @@ import sklearn.svm
 from sklearn.metrics.pairwise import rbf_kernel
 
 from .data import Array
-from .measure import geometric_mean, table
+from .measure import geometric_mean, publish, table
 
 #: scikit-learn is stopped once it is this many times slower, and the ratio is shown as at least that.
-PATIENCE = 10
+PATIENCE = 3
+#: leansvm is stopped after this many seconds.
+TIME_LIMIT = 10
 #: Rows that are predicted, besides one alone.
 BATCH = 200
 
@@ -119,45 +123,91 @@ def timings(model: Any, data: tuple[Any, Array, Array | None], clock: Callable[[
     return [fit, *(best(partial(model.predict, data[0][:rows]), 2) for rows in (BATCH, 1))]
 
 
-def compare(case: Case, threads: int | None) -> tuple[list[float], list[str]]:
-    """The speed-ups, and the case's line of the table. One thread is timed in CPU seconds."""
+def equal_tolerance(case: Case, model: Any, X: Any) -> float | None:
+    """The `tol` at which scikit-learn solves as accurately, where its own is absolute and ours relative."""
+    if case.model == "NuSVC" and model.status_ == "optimal":
+        return float(model.tol * model.nu * case.rows * (case.classes - 1) / abs(model.dual_coef_).sum())
+    if case.model == "OneClassSVM":
+        kernel = leansvm.kernel_matrix(X[:BATCH], kernel=model.kernel, gamma=model.gamma_)
+        return float(model.tol * min(1, abs(kernel.diagonal()).mean()))
+    return None
+
+
+@dataclass
+class Outcome:
+    """The speed-ups of a fit, a batch and one row: at default tolerances and, after a loss, equal ones."""
+
+    case: Case
+    seconds: float
+    status: str
+    ratios: list[float]
+    equal: list[float] = field(default_factory=list)
+
+    def cells(self) -> list[str]:
+        def shown(ratios: list[float]) -> str:
+            return f"over {PATIENCE}" if ratios == [PATIENCE] else ", ".join(f"{each:.2f}" for each in ratios)
+
+        ratios = shown(self.ratios) or "scikit-learn fails"
+        return [str(self.case), f"{self.seconds:.3g}", self.status, ratios, shown(self.equal)]
+
+
+def compare(case: Case, threads: int | None) -> Outcome:
+    """One thread is timed in CPU seconds."""
     data, clock = case.data(), time.process_time if threads == 1 else time.perf_counter
-    model, start = getattr(leansvm, case.model)(**case.params, n_jobs=threads), time.perf_counter()
+    model = getattr(leansvm, case.model)(**case.params, n_jobs=threads, time_limit=TIME_LIMIT)
+    start = time.perf_counter()
     ours = timings(model, data, clock)
     allowed = PATIENCE * (time.perf_counter() - start) + 1
-    with multiprocessing.get_context("fork").Pool(1) as child:
-        peer = getattr(sklearn.svm, case.model)(**case.params)
-        try:
-            theirs = child.apply_async(timings, (peer, data, clock)).get(allowed)
-            ratios = [their / our for their, our in zip(theirs, ours, strict=True)]
-            shown = [f"{ratio:.2f}" for ratio in ratios]
-        except multiprocessing.TimeoutError:
-            ratios, shown = [PATIENCE], [f"over {PATIENCE}", "", ""]
-        except ValueError:
-            ratios, shown = [], ["scikit-learn fails", "", ""]
-    return ratios, [str(case), f"{ours[0]:.3g}", model.status_, *shown]
+
+    def against(**more: float) -> list[float]:
+        with multiprocessing.get_context("fork").Pool(1) as child:
+            job = child.apply_async(
+                timings, (getattr(sklearn.svm, case.model)(**case.params, **more), data, clock)
+            )
+            try:
+                return [their / our for their, our in zip(job.get(allowed), ours, strict=True)]
+            except multiprocessing.TimeoutError:
+                return [PATIENCE]
+            except ValueError:
+                return []
+
+    outcome = Outcome(case, ours[0], model.status_, against())
+    if min(outcome.ratios, default=1) < 1 and (tol := equal_tolerance(case, model, data[0])):
+        outcome.equal = against(tol=tol)
+    return outcome
 
 
-def cases(options: argparse.Namespace) -> Iterator[Case]:
-    known = KNOWN if options.first == 0 else []
-    spread = map(random_case, range(options.first, options.first + options.count))
-    return (case for case in (*known, *spread) if options.only in str(case))
+def summary(outcomes: list[Outcome]) -> str:
+    rows = []
+    for job, name in enumerate(("Fit", f"Prediction of {BATCH} rows", "One-row prediction")):
+        if found := [each.ratios[job] for each in outcomes if len(each.ratios) > job]:
+            slower = sum(ratio < 1 for ratio in found)
+            rows.append(
+                [name, f"{geometric_mean(found):.1f}×", f"{min(found):.2f}×", f"{slower} of {len(found)}"]
+            )
+    return table(["Job", "Geometric mean", "Least", "Slower than scikit-learn"], rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=60, help="random cases, after the known hard ones")
-    parser.add_argument("--first", type=int, default=0, help="the first seed; above 0, no known cases run")
+    parser.add_argument("--count", type=int, default=120, help="random cases, after the known hard ones")
+    parser.add_argument(
+        "--first", type=int, default=1000, help="the first seed; tuning used those below 1000"
+    )
     parser.add_argument("--only", default="", help="run the cases whose description has this text")
     parser.add_argument("--threads", type=int)
-    options = parser.parse_args()
-    results = [compare(case, options.threads) for case in cases(options)]
-    results.sort(key=lambda result: min(result[0], default=np.inf))
-    header = ["Case", "Fit, s", "Status", "Fit speed-up", "Batch", "One row"]
-    print(table(header, [line for _, line in results]))
-    for job, name in enumerate(header[3:]):
-        if found := [ratios[job] for ratios, _ in results if len(ratios) > job]:
-            print(f"{name}: mean {geometric_mean(found):.1f}, least {min(found):.2f}, in {len(found)} cases")
+    options, outcomes = parser.parse_args(), []
+    spread = map(random_case, range(options.first, options.first + options.count))
+    for case in (case for case in (*KNOWN, *spread) if options.only in str(case)):
+        outcomes.append(compare(case, options.threads))
+        print(*outcomes[-1].cells(), sep="  ", flush=True)
+    outcomes.sort(key=lambda each: min(each.ratios, default=np.inf))
+    losses = [each for each in outcomes if min(each.ratios, default=1) < 1 or each.status == "time_limit"]
+    header = ["Case", "Fit, s", "Status", "Speed-ups: fit, batch, one row", "At equal tolerance"]
+    text = f"{summary(outcomes)}\n\n{table(header, [each.cells() for each in losses])}"
+    print(text)
+    if options == parser.parse_args([]):
+        publish("benchmarks.md", "shapes", text)
 
 
 if __name__ == "__main__":

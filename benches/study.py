@@ -83,7 +83,7 @@ def budgets(sets: list[Split]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="a folder of .npz files (default: public data)")
+    parser.add_argument("--data", type=Path, help="a folder of .npz files (default: the untuned tables)")
     sets = [data for data in load(parser.parse_args().data) if data.regression]
     warnings.simplefilter("ignore", UserWarning)
     publish("choosing.md", "budgets", budgets(sets))
