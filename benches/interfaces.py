@@ -2,7 +2,7 @@
 
 python -m benches.interfaces [--only TEXT]
 
-`cargo bench` has the same shapes for Rust.
+`cargo bench` has the first three shapes for Rust.
 """
 
 from __future__ import annotations
@@ -76,7 +76,7 @@ def by_command(kind: str, case: Case, folder: Path) -> Times:
     task = "classification" if case.classes > 2 else "regression"
     jobs: dict[str, list[Any]] = {
         "fit": ["fit", data, "--target", "y", "--task", task, "--model", kind, "--output", model],
-        "predict": ["predict", model, data, "--output", folder / "predictions.csv"],
+        "predict": ["predict", model, data],
         "to_c": ["export", model, "--output", folder / "model.h"],
         "to_onnx": ["export", model, "--output", folder / "model.onnx"],
     }

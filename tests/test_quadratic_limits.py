@@ -1,5 +1,6 @@
 """What the quadratic models' tolerance and time limit promise."""
 
+import math
 import time
 
 import leansvm
@@ -125,6 +126,7 @@ def test_a_kernel_of_low_rank_does_not_crawl_at_a_large_C(name, params, features
     model = make(name, **params).fit(X, y, weights)
     check_quadratic_programme(model, X, y, weights)
     assert np.sum(model.n_iter_) < 60 * len(y)
+    assert abs(math.fsum(model.dual_coef_[0])) < 1e-13 * abs(model.dual_coef_).max()
 
 
 @pytest.mark.parametrize("C", [0.1, 1, 30])

@@ -16,5 +16,5 @@ pub(crate) use product::{add_gram, add_product, column, column_mut, times, trans
 pub(crate) use select::{Smallest, gather, nonzero, scramble, smallest, spread_sample};
 pub use simd::Real;
 pub(crate) use simd::{Aligned, Lanes, aligned, axpy, dot, dot_lanes, level, vector_bytes};
-pub(crate) use stats::{quantile, spread};
+pub(crate) use stats::{careful_sum, quantile, spread};
 pub(crate) use tableau::Tableau;

@@ -1,4 +1,4 @@
-//! Weighted order statistics.
+//! Weighted order statistics, and an accurate sum.
 
 /// Values that differ by less than this fraction of a large distance are ties, up to rounding.
 const TIED: f64 = 1e-12;
@@ -28,4 +28,13 @@ pub(crate) fn spread(values: &[f64], weights: &[f64]) -> (f64, f64) {
         quantile(&distances, &weights, level)
     };
     (median, quantile_above(TIED * quantile_above(0.0, 0.9), 0.5))
+}
+
+/// The sum to one rounding of itself, however large the partial sums (Neumaier's method).
+pub(crate) fn careful_sum(values: impl IntoIterator<Item = f64>) -> f64 {
+    let (sum, lost) = values.into_iter().fold((0.0f64, 0.0), |(sum, lost), value| {
+        let next = sum + value;
+        (next, lost + if sum.abs() >= value.abs() { (sum - next) + value } else { (value - next) + sum })
+    });
+    sum + lost
 }

@@ -30,8 +30,10 @@ const GROWTH: f64 = 0.8;
 const SETTLED: f64 = 0.15;
 /// Below this violation, pivots are quicker than more rounds.
 const HAND_OVER: f64 = 0.02;
-/// They are also quicker once there are fewer such violators than this for each term.
+/// They are also quicker once there are fewer such violators than this for each term, if the zone is
+/// down to this fraction of its due size.
 const FEW_VIOLATORS: f64 = 0.04;
+const NEARLY_A_VERTEX: f64 = 0.25;
 /// The first band, in units of the targets' spread, holds most rows.
 const FIRST_BAND: f64 = 4.0;
 /// A warm start may be further from the optimum than its residuals suggest.
@@ -41,12 +43,13 @@ const LEAST_WARM_BAND: f64 = 1e-3;
 const TELLING_BAND: f64 = 0.01;
 /// A search that needs more terms than this is taken to reach its goal.
 const MOST_TERMS_FOR_A_GOAL: usize = 500;
-/// No band narrows once the zone is this fraction of its due size.
+/// No band narrows once the zone is this fraction of its due size, until the violation is below this.
 const DRAINED: f64 = 0.5;
+const NARROW_BELOW: f64 = 1.0;
 /// A zone within this factor of its due size is small enough for the pivots.
 const NEARLY_NARROW: f64 = 1.25;
 /// A multiplier update drains the zone, so it waits until the violation is below this.
-const ANCHOR_BELOW: f64 = 1.0;
+const ANCHOR_BELOW: f64 = 4.0;
 /// The violation that is assumed before any column has been priced, from a cold and a warm start.
 const FIRST_VIOLATION: [f64; 2] = [1e3, 1.0];
 /// While the worst price is above this, a sample of the columns holds enough violators. It serves
@@ -165,13 +168,15 @@ impl<'a> Search<'a> {
             if let Some(variances) = &outcome.variances {
                 self.variances.clone_from(variances);
                 let violators = ratios.iter().filter(|(_, ratio)| ratio.abs() > 1.0 + HAND_OVER).count();
-                let near = violators as f64
-                    <= FEW_VIOLATORS * terms as f64 * ratios.len() as f64
-                        / problem.centres.len().max(1) as f64;
-                if near && crowding <= NEARLY_NARROW {
+                let few =
+                    ratios.len() == problem.centres.len() && violators as f64 <= FEW_VIOLATORS * terms as f64;
+                if (few && crowding <= NEARLY_A_VERTEX)
+                    || (violation < HAND_OVER && crowding <= NEARLY_NARROW)
+                {
                     break;
                 }
-                if crowding > DRAINED && !self.state.bands.narrow(problem, variances) && near {
+                let narrows = crowding > DRAINED || violation < NARROW_BELOW;
+                if narrows && !self.state.bands.narrow(problem, variances) && violation < HAND_OVER {
                     break;
                 }
                 if violation < ANCHOR_BELOW {

@@ -1,10 +1,12 @@
 //! The constraint matrix of a [`Problem`], through the kernel engine: its products and its blocks.
 
+use std::sync::OnceLock;
+
 use faer::Mat;
 
 use super::{PrimalDual, Problem};
 use crate::kernel::{PackedRows, Source, Store};
-use crate::linalg::{axpy, dot, gather, nonzero};
+use crate::linalg::{Real, axpy, dot, gather, nonzero};
 use crate::runtime::Runtime;
 use crate::runtime::error::Result;
 
@@ -26,7 +28,7 @@ pub(super) struct Columns {
     pub index: Vec<usize>,
     /// The centres, as rows of Kᵀ.
     packed: PackedRows<f64>,
-    single: PackedRows<f32>,
+    single: OnceLock<PackedRows<f32>>,
 }
 
 impl<'a> Operator<'a> {
@@ -79,28 +81,14 @@ impl<'a> Operator<'a> {
         thetas: &[Vec<f64>],
         accuracy: f64,
     ) -> Result<Vec<f64>> {
-        let (runtime, problem, extras) = (self.runtime, self.problem, self.problem.extras.len());
-        let (source, centres) = (problem.source, problem.source_centres(&columns[extras..]));
+        let (problem, extras) = (self.problem, self.problem.extras.len());
+        let centres = problem.source_centres(&columns[extras..]);
         let mut effects = vec![vec![0.0; problem.rows.len()]; thetas.len()];
         let weights: Vec<&[f64]> = thetas.iter().map(|theta| &theta[extras..]).collect();
         let sums = effects.iter_mut().map(|effect| &mut effect[..]).collect();
-        if weights.iter().all(|weights| self.single_suffices(weights, accuracy)) {
-            source.products::<f32>(
-                runtime,
-                &source.rows(runtime, &problem.rows)?,
-                &source.centres(runtime, &centres)?,
-                &weights,
-                sums,
-            )?;
-        } else {
-            source.products::<f64>(
-                runtime,
-                &source.rows(runtime, &problem.rows)?,
-                &source.centres(runtime, &centres)?,
-                &weights,
-                sums,
-            )?;
-        }
+        let single = weights.iter().all(|weights| self.single_suffices(weights, accuracy));
+        let products = if single { Self::products::<f32> } else { Self::products::<f64> };
+        products(self, &centres, &weights, sums)?;
         let mut squares = vec![0.0; problem.rows.len()];
         for (effect, theta) in effects.iter_mut().zip(thetas) {
             for (extra, &value) in problem.extras.iter().zip(theta) {
@@ -114,6 +102,17 @@ impl<'a> Operator<'a> {
         Ok(squares)
     }
 
+    fn products<T: Real>(&self, centres: &[usize], weights: &[&[f64]], sums: Vec<&mut [f64]>) -> Result<()> {
+        let (runtime, Problem { source, rows, .. }) = (self.runtime, self.problem);
+        source.products::<T>(
+            runtime,
+            &source.rows(runtime, rows)?,
+            &source.centres(runtime, centres)?,
+            weights,
+            sums,
+        )
+    }
+
     /// bₜ − aₜᵀθ for every side, in f64.
     pub(super) fn slack(&mut self, point: &PrimalDual) -> Result<Vec<f64>> {
         let effect = self.effect(&point.columns, &point.values, 0.0)?;
@@ -125,7 +124,7 @@ impl<'a> Operator<'a> {
         Ok(Columns {
             index: columns.to_vec(),
             packed: self.transposed.rows(self.runtime, &centres)?,
-            single: self.transposed.rows(self.runtime, &centres)?,
+            single: OnceLock::new(),
         })
     }
 
@@ -145,7 +144,14 @@ impl<'a> Operator<'a> {
         let (rows, weights) = nonzero(self.problem.net(multipliers));
         let (rows, sums) = (gather(&self.problem.rows, &rows), &mut prices[self.problem.extras.len()..]);
         if self.single_suffices(&weights, accuracy) {
-            self.transposed.add_product(self.runtime, &columns.single, &rows, &weights, sums)?;
+            let single = match columns.single.get() {
+                Some(single) => single,
+                None => {
+                    let single = self.transposed.rows(self.runtime, &columns.packed.index)?;
+                    columns.single.get_or_init(|| single)
+                }
+            };
+            self.transposed.add_product(self.runtime, single, &rows, &weights, sums)?;
         } else {
             self.transposed.add_product(self.runtime, &columns.packed, &rows, &weights, sums)?;
         }

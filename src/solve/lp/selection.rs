@@ -60,7 +60,7 @@ impl Selection {
     pub(super) fn new(problem: &Problem, variances: &[f64]) -> Self {
         let typical =
             (variances.iter().map(|variance| variance.ln()).sum::<f64>() / variances.len() as f64).exp();
-        let rate = |variance: &f64| (variance / typical).max(LEAST_VARIANCE).recip();
+        let rate = |variance: &f64| (variance / typical).max(LEAST_VARIANCE).sqrt().recip();
         let rates = if typical.is_normal() {
             variances.iter().map(rate).collect()
         } else {

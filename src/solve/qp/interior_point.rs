@@ -9,12 +9,14 @@ use faer::Mat;
 use super::low_rank::LowRank;
 use super::state::State;
 use super::{Unit, Variable};
-use crate::linalg::{Factor, add_gram, axpy, column, dot, smallest, times, transposed_times, zeros};
+use crate::linalg::{
+    Factor, add_gram, axpy, careful_sum, column, dot, smallest, times, transposed_times, zeros,
+};
 use crate::runtime::error::Result;
 
-const USUAL_STEPS: f64 = 25.0;
+/// A solve's rough time, over the variables and the square of the rank.
+const NANOSECONDS: f64 = 0.83;
 const MOST_STEPS: usize = 60;
-const FLOPS_PER_NANOSECOND: f64 = 30.0;
 /// A step goes this fraction of the way to the nearest bound.
 const INSIDE: f64 = 0.99;
 /// The last products of room and multiplier, as a fraction of the span times the allowed violation.
@@ -22,10 +24,11 @@ const LAST_BARRIER: f64 = 1e-7;
 /// D is at least this many of the factor's roundings, which keeps the free variables' steps accurate.
 const LEAST_CURVATURE: f64 = 1e2;
 const RIDGE: f64 = 1e-15;
+const WHAT: &str = "the interior-point method's matrices";
 
 /// The rank at which a solve takes about this long.
 pub(super) fn affordable_rank(state: &State, nanoseconds: f64) -> usize {
-    (nanoseconds * FLOPS_PER_NANOSECOND / USUAL_STEPS / state.variables.len() as f64).sqrt() as usize
+    (nanoseconds / NANOSECONDS / state.variables.len() as f64).sqrt() as usize
 }
 
 /// Feasible values near the optimum, if they are better than the present ones. Every bound must be
@@ -57,7 +60,7 @@ const SIGNS: [f64; 2] = [1.0, -1.0];
 
 struct Path<'s, 'a> {
     state: &'s State<'a>,
-    /// B, and Bᵀ·D^−½.
+    /// B, and D^−½·B.
     rows: Mat<f64>,
     scaled: Mat<f64>,
     rank: usize,
@@ -80,7 +83,8 @@ impl<'s, 'a> Path<'s, 'a> {
     fn new(state: &'s State<'a>, low_rank: &LowRank) -> Result<Self> {
         let (variables, (points, rank)) = (&state.variables, low_rank.factor.shape());
         let (count, order) = (variables.len(), rank + state.groups);
-        let scaled = zeros(state.runtime, "the interior-point method's matrix", count, order)?;
+        state.runtime.reserve::<f64>(WHAT, 2 * count, order)?;
+        let scaled = zeros(state.runtime, WHAT, count, order)?;
         let rows = Mat::from_fn(count, order, |k, j| match j.checked_sub(rank) {
             None => low_rank.factor[(if k < points { k } else { k - points }, j)],
             Some(group) => f64::from(variables[k].group == group),
@@ -229,7 +233,7 @@ impl<'s, 'a> Path<'s, 'a> {
         let mut values: Vec<f64> = variables.iter().enumerate().map(land).collect();
         for group in 0..self.state.groups {
             let members = || (0..variables.len()).filter(|&k| variables[k].group == group);
-            let mut missing: f64 = members().map(|k| variables[k].value - values[k]).sum();
+            let mut missing = careful_sum(members().flat_map(|k| [variables[k].value, -values[k]]));
             for k in smallest(members().map(|k| (-self.room[0][k].min(self.room[1][k]), k)), usize::MAX) {
                 let wanted = values[k] + missing;
                 values[k] = wanted.clamp(variables[k].lower, variables[k].upper);

@@ -8,7 +8,7 @@ use crate::linalg::{add_product, axpy, column, column_mut, gather, scramble, sma
 use crate::runtime::error::Result;
 
 /// Pivots that are drawn together, so that most of the work is a matrix product.
-const BATCH: usize = 24;
+pub(super) const BATCH: usize = 24;
 /// A pivot is dropped if those before it in its batch leave less than this fraction of it.
 const LEAST_LEFT: f64 = 0.05;
 /// What is left of the diagonal is rounding error below this fraction of its largest entry.

@@ -2,7 +2,7 @@
 //! would. Costs are estimates in nanoseconds and never the clock, so every run takes the same steps.
 
 use crate::solve::qp::state::State;
-use crate::solve::qp::{interior_point, newton};
+use crate::solve::qp::{interior_point, low_rank, newton};
 
 /// Shrunk points are looked at again only after the violation has fallen to this fraction.
 const UNSHRINKING_PROGRESS: f64 = 0.1;
@@ -57,14 +57,16 @@ impl Effort {
     }
 
     /// The rank up to which an interior-point solve is now worth trying, if that has grown enough.
-    pub(super) fn next_rank(&mut self, state: &State) -> Option<usize> {
+    pub(super) fn next_rank(&mut self, state: &State, cache_bytes: usize) -> Option<usize> {
         let (points, problem) = (state.outputs.len(), state.problem);
-        let rank = interior_point::affordable_rank(state, self.total).min(points);
+        let rank = interior_point::affordable_rank(state, self.total)
+            .min(points)
+            .min(cache_bytes / size_of::<f64>() / state.variables.len());
         let due = state.iterations > SLOW * points
             && rank >= self.rank_tried.saturating_add(self.rank_tried / 2).max(LEAST_RANK)
             && problem.ridge.is_empty()
             && !problem.gives_distance
-            && state.runtime.fits::<f64>(4 * state.variables.len(), rank);
+            && state.runtime.fits::<f64>(4 * state.variables.len(), rank + low_rank::BATCH);
         if due {
             self.rank_tried = rank;
         }

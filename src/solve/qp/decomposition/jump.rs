@@ -26,6 +26,8 @@ impl<T: Real> Decomposition<'_, '_, T> {
         if let Some(values) = interior_point::solve(state, low_rank, self.settings.tol)? {
             values.into_iter().enumerate().for_each(|(k, value)| state.set(k, value));
             self.active.update_outputs(state, &state.all())?;
+            // If the time runs out from here on, the levels must be those of the new values.
+            state.report(state.extremes(&state.all()));
             state.refresh_all()?;
             self.effort.jumped();
         }

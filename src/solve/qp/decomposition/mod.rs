@@ -116,7 +116,7 @@ impl<'s, 'a, T: Real> Decomposition<'s, 'a, T> {
                 }
             } else if let Some(status) = self.limit_reached() {
                 return Ok(status);
-            } else if let Some(rank) = self.effort.next_rank(self.state) {
+            } else if let Some(rank) = self.effort.next_rank(self.state, self.settings.cache_bytes) {
                 self.jump(rank, &standing)?;
             } else {
                 if self.settings.shrinking {
