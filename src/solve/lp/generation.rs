@@ -21,12 +21,13 @@ const MOST_IDLE_ROUNDS: usize = 6;
 /// A relative fall of the objective that is smaller than this is no progress.
 const LEAST_PROGRESS: f64 = 1e-6;
 /// Newton steps square the condition number, and stop settling long before pivots stop working:
-/// the search gives up after this many such rounds in a row.
-const MOST_UNSETTLED_ROUNDS: usize = 3;
+/// the search gives up after this many such rounds in a row, or the second number while the objective falls.
+const MOST_UNSETTLED_ROUNDS: [usize; 2] = [3, 7];
 const FIRST_COLUMNS: usize = 30;
 /// New columns in a round, for each term. A warm start needs half as many.
 const GROWTH: f64 = 0.8;
-/// The pool is solved to this fraction of the worst violation outside it.
+/// The pool is solved to this fraction of the worst violation outside it, and to one more such for each
+/// round in a row that did not settle.
 const SETTLED: f64 = 0.15;
 /// Below this violation, pivots are quicker than more rounds.
 const HAND_OVER: f64 = 0.02;
@@ -145,13 +146,17 @@ impl<'a> Search<'a> {
         let mut prices = Prices::new(problem, PRICE_ACCURACY);
         let (mut violation, mut unsettled) = (FIRST_VIOLATION[usize::from(self.warm)], 0);
         for round in 0..MOST_ROUNDS {
-            let outcome =
-                self.state.minimise(operator, log, (SETTLED * violation).max(2.0 * PRICE_ACCURACY))?;
+            let outcome = self.state.minimise(
+                operator,
+                log,
+                (SETTLED * violation * (1 + unsettled) as f64).max(2.0 * PRICE_ACCURACY),
+            )?;
             let terms = problem.terms(&self.state.point);
             let settled = outcome.variances.is_some();
             unsettled = if settled { 0 } else { unsettled + 1 };
             self.record();
-            let stuck = self.best.idle_rounds >= MOST_IDLE_ROUNDS || unsettled >= MOST_UNSETTLED_ROUNDS;
+            let patience = MOST_UNSETTLED_ROUNDS[usize::from(self.best.idle_rounds == 0)];
+            let stuck = self.best.idle_rounds >= MOST_IDLE_ROUNDS || unsettled >= patience;
             let decided = self
                 .goal
                 .is_some_and(|goal| self.best.objective < goal || self.state.bands.mean() < TELLING_BAND);
