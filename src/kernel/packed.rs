@@ -136,17 +136,24 @@ fn pack<T: Real>(
 }
 
 impl<T: Real> Centres<T> {
-    /// The one centre Σ weights[c]·z[c], which stands for them all under the linear kernel.
-    pub(super) fn weighted_sum(&self, weights: &[f64]) -> Self {
-        let group = self.packed.len() / self.index.len().div_ceil(GROUP);
-        let mut sums = vec![0.0; group / GROUP];
-        for (values, weights) in self.packed.chunks_exact(group).zip(weights.chunks(GROUP)) {
-            for (sum, values) in sums.iter_mut().zip(values.as_chunks::<GROUP>().0) {
-                *sum += values.iter().zip(weights).map(|(value, weight)| value.wide() * weight).sum::<f64>();
+    /// For each set of weights, the one centre Σ weights[c]·z[c], which stands for them all under the
+    /// linear kernel.
+    pub(crate) fn weighted_sums(&self, sets: impl ExactSizeIterator<Item = impl AsRef<[f64]>>) -> Self {
+        let (group, count) = (self.packed.len() / self.index.len().div_ceil(GROUP), sets.len());
+        let mut packed = aligned(group * count.div_ceil(GROUP));
+        for (set, weights) in sets.enumerate() {
+            let mut sums = vec![0.0; group / GROUP];
+            let groups = self.packed.chunks_exact(group).zip(weights.as_ref().chunks(GROUP));
+            for (values, weights) in groups.filter(|(_, weights)| weights.iter().any(|weight| *weight != 0.0))
+            {
+                for (sum, values) in sums.iter_mut().zip(values.as_chunks::<GROUP>().0) {
+                    *sum +=
+                        values.iter().zip(weights).map(|(value, weight)| value.wide() * weight).sum::<f64>();
+                }
             }
+            let out = packed[set / GROUP * group + set % GROUP..].iter_mut().step_by(GROUP);
+            out.zip(sums).for_each(|(out, sum)| *out = T::of(sum));
         }
-        let mut packed = aligned(group);
-        packed.iter_mut().step_by(GROUP).zip(sums).for_each(|(out, sum)| *out = T::of(sum));
-        Self { index: vec![0], packed, nonzeros: None, sparse_part: None }
+        Self { index: (0..count).collect(), packed, nonzeros: None, sparse_part: None }
     }
 }

@@ -130,7 +130,7 @@ impl<'a> Source<'a> {
     }
 
     /// Whether a product costs much less than its entries would.
-    pub(super) fn collapses(&self) -> bool {
+    pub(crate) fn collapses(&self) -> bool {
         let linear = |layout: &Layout| layout.function.balanced() == Function::CentredLinear;
         self.layout().is_some_and(|layout| linear(layout) && !layout.has_sparse_part())
     }

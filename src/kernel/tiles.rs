@@ -117,7 +117,13 @@ impl Source<'_> {
     ) -> Result<()> {
         if self.collapses() && centres.index.len() > 2 * GROUP {
             for (weights, sums) in weights.iter().zip(sums) {
-                self.products(runtime, rows, &centres.weighted_sum(weights), &[&[1.0]], vec![sums])?;
+                self.products(
+                    runtime,
+                    rows,
+                    &centres.weighted_sums([weights].into_iter()),
+                    &[&[1.0]],
+                    vec![sums],
+                )?;
             }
             return Ok(());
         }

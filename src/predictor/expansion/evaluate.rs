@@ -87,6 +87,19 @@ impl Expansion {
     }
 
     fn pack<T: Real>(&self, runtime: &Runtime, source: &Source, index: &[usize]) -> Result<Packed<T>> {
+        if source.collapses() && (1..index.len()).contains(&self.intercepts.len()) {
+            // Each decision function of the linear kernel has one centre, its weight vector.
+            let (coefficients, mut identity) =
+                (self.coefficients_by_decision(), Csr::empty(self.intercepts.len()));
+            let sets = (0..coefficients.rows()).map(|decision| {
+                identity.push([(decision, 1.0)]);
+                let mut weights = vec![0.0; index.len()];
+                coefficients.entries(decision).for_each(|(term, coefficient)| weights[term] = coefficient);
+                weights
+            });
+            let centres = source.centres(runtime, index)?.weighted_sums(sets);
+            return Ok(Packed::ByPair(centres.into(), identity));
+        }
         if self.goes_by_pair(source) {
             return Ok(Packed::ByPair(
                 source.centres(runtime, index)?.into(),

@@ -76,7 +76,7 @@ fn add(
     let (upper, lower) = weights.split_at(weights.len() / 2);
     let rows: Vec<usize> = (0..upper.len()).filter(|&row| upper[row] != 0.0 || lower[row] != 0.0).collect();
     // A small matrix has too few panels to share out, so the rows are shared out instead.
-    let parts = (SHARED_COLUMNS / order).min(rows.len() / LEAST_PART).min(MOST_PARTS).max(1);
+    let parts = (SHARED_COLUMNS / order).min(rows.len() / LEAST_PART).clamp(1, MOST_PARTS);
     let parts = 1 << parts.ilog2();
     let mut sums: Vec<Mat<f64>> = (1..parts).map(|_| Mat::zeros(order, order)).collect();
     let tasks =
