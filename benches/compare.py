@@ -28,6 +28,8 @@ from .measure import Result, dual_objective, highs, measure, peer, timed
 Rows = Iterator[Result]
 #: Objectives are recomputed up to this many support vectors, since that takes quadratic time.
 MOST_CHECKED_TERMS = 20_000
+#: With twice as many rows, HiGHS can take minutes.
+HIGHS_ROWS = 1000
 
 
 def row(job: str, data: Split, ours: Result, theirs: Result | None = None) -> Result:
@@ -46,9 +48,8 @@ def versus(name: str, params: dict[str, Any], data: Split, label: str = "") -> R
 
 
 def against_highs(sets: list[Split]) -> Rows:
-    large = [data for data in sets if data.regression and len(data.y) >= 2000]
-    for data in (data.head(2000) for data in large):
-        model = leansvm.NuLPR(C=10)
+    for data in (data.head(HIGHS_ROWS) for data in sets if data.regression and len(data.y) >= HIGHS_ROWS):
+        model = leansvm.NuLPR(C=10, gamma="scale")
         ours = measure(model, data) | {"objective": model.objective_}
         yield row("NuLPR(C=10) against HiGHS", data, ours, highs(data, 10, 0.5, model.gamma_))
 

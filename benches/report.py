@@ -69,7 +69,11 @@ def cells(row: Result) -> list[str]:
 
 
 def summaries(results: dict[str, list[Result]]) -> dict[str, list[float]]:
-    """The speed-ups of each kind of job."""
+    """The speed-ups of each kind of job, without Friedman #1, on which constants were chosen."""
+    results = {
+        group: [row for row in rows if not row["data"].startswith("Friedman #1")]
+        for group, rows in results.items()
+    }
 
     def jobs(name: str) -> list[Result]:
         return [row for rows in results.values() for row in rows if row["job"].startswith(name)]
