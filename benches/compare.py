@@ -81,7 +81,7 @@ def hard_targets(sets: list[Split]) -> Rows:
         "sin x₀, with no noise": np.sin(data.X[:, 0]),
     }
 
-    def fit(y: Array, **params: float) -> Result:
+    def fit(y: Array, **params: Any) -> Result:
         model = leansvm.NuLPR(**params)
         return {"fit": timed(lambda: model.fit(data.X, y)), "terms": model.n_terms_}
 

@@ -38,6 +38,7 @@ CLASSIFIERS = ("LeanClassifier", "SVC", "NuSVC", "NearestPointSVC")
 OTHERS = ("LeanRegressor", "IntervalRegressor", "NuLPR", "LPR", "QuantileLPR", "SVR", "NuSVR", "OneClassSVM")
 
 Times = dict[str, float]
+Run = Callable[[str, Case, Path], Times]
 
 
 def in_python(name: str, case: Case, folder: Path) -> Times:
@@ -93,7 +94,7 @@ def main() -> None:
     parser.add_argument("--only", default="", help="run the models whose name has this text")
     only, rows = parser.parse_args().only, []
     warnings.simplefilter("ignore")
-    runs = {name: (in_python, name) for name in CLASSIFIERS + OTHERS}
+    runs: dict[str, tuple[Run, str]] = {name: (in_python, name) for name in CLASSIFIERS + OTHERS}
     runs |= {f"leansvm fit --model {kind}": (by_command, kind) for kind in ("lean", "exact")}
     jobs = ["fit", "predict", "one row", "save", "load", "pickle", "to_c", "to_onnx"]
     for label, (run, name) in ((label, each) for label, each in runs.items() if only in label):
