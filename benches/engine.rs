@@ -101,12 +101,16 @@ fn lives(criterion: &mut Criterion) {
             let mut group = criterion.benchmark_group(format!("life/{name}/{rows}x{features}"));
             let model = LazyCell::new(|| fit().expect("a fit of valid data"));
             group.bench_function("fit", |b| b.iter(fit));
-            group.bench_function("predict", |b| b.iter(|| model.predict(&x)));
-            group.bench_function("file", |b| {
-                b.iter(|| model.to_bytes().and_then(|bytes| Model::from_bytes(&bytes)))
-            });
-            group.bench_function("to_c", |b| b.iter(|| model.to_c("model", &Context::default())));
-            group.bench_function("to_onnx", |b| b.iter(|| model.to_onnx(&OnnxOptions::default())));
+            let mut time = |job: &str, work: &dyn Fn(&Model) -> bool| {
+                group.bench_function(job, |b| {
+                    let model = LazyCell::force(&model);
+                    b.iter(|| assert!(work(model)))
+                });
+            };
+            time("predict", &|model| model.predict(&x).is_ok());
+            time("file", &|model| model.to_bytes().and_then(|bytes| Model::from_bytes(&bytes)).is_ok());
+            time("to_c", &|model| model.to_c("model", &Context::default()).is_ok());
+            time("to_onnx", &|model| model.to_onnx(&OnnxOptions::default()).is_ok());
         }
     }
 }
