@@ -14,7 +14,7 @@ use crate::runtime::error::Result;
 /// The packed rows of a task should stay in the second-level cache.
 const TASK_BYTES: usize = 256 << 10;
 /// Rows are cut into at least this many tasks for each helper, so that threads end together.
-const TASKS_PER_HELPER: usize = 8;
+const TASKS_PER_HELPER: usize = 16;
 /// Centres are prepared in batches of this size, which bounds the memory of one-off products.
 pub(super) const CENTRE_BATCH: usize = 512 * GROUP;
 

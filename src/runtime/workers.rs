@@ -20,6 +20,8 @@ const NANOSECONDS_PER_THREAD: f64 = 20_000.0;
 const SPIN: Duration = Duration::from_millis(2);
 /// How long a helper stays awake for the next loop. A solver's loops come in quick succession.
 const LINGER: Duration = Duration::from_micros(500);
+/// Pauses between its looks for work, which together take a few microseconds.
+const PAUSES: usize = 128;
 /// The address space that a thread's stack and allocator arena take.
 const THREAD_BYTES: usize = 128 << 20;
 
@@ -161,6 +163,8 @@ impl Workers {
 fn linger() {
     let start = Instant::now();
     while rayon::yield_now() == Some(Yield::Idle) && start.elapsed() < LINGER {
+        // Pausing leaves the core to the other thread that may share it.
+        (0..PAUSES).for_each(|_| std::hint::spin_loop());
         thread::yield_now();
     }
 }
