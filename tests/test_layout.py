@@ -2,6 +2,8 @@
 
 import ast
 import re
+import subprocess
+import sys
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -64,3 +66,8 @@ def test_no_private_name_of_scikit_learn_is_used():
         assert not re.search(
             r"\._(get_param_names|transformer_to|validate_|check_feature)", path.read_text("utf-8")
         )
+
+
+def test_the_commands_that_use_a_model_start_without_scipy():
+    code = "import sys, leansvm.cli.export, leansvm.cli.predict; print('scipy' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, csr_matrix
 
 from .._threads import Controller, thread_count
 
@@ -80,12 +79,9 @@ def resources(
 
 def is_ready(X: Any) -> bool:
     """Whether X is a float array or CSR matrix that needs no conversion."""
-    return (
-        type(X) in (np.ndarray, csr_matrix, csr_array)
-        and X.ndim == 2
-        and X.dtype in FLOATS
-        and 0 not in X.shape
-    )
+    # SciPy's types go by name, since importing it would slow the command's start.
+    known = type(X) is np.ndarray or type(X).__name__ in ("csr_matrix", "csr_array")
+    return known and X.ndim == 2 and X.dtype in FLOATS and 0 not in X.shape
 
 
 def numeric(X: Any, name: str) -> Any:
