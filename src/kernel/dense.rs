@@ -185,9 +185,9 @@ macro_rules! widest {
     }};
 }
 
-/// Σ weight · values[at..], over the `terms` (at, weight).
+/// Σ weight · values[at..] or, if `DIRECT`, Σ (values[at..] − weight)², over the `terms` (at, weight).
 #[inline(always)]
-fn combine<S: Simd, T: Real, const VECTORS: usize>(
+fn combine<S: Simd, T: Real, const VECTORS: usize, const DIRECT: bool>(
     simd: S,
     values: &[T],
     terms: impl Iterator<Item = (usize, T)>,
@@ -197,7 +197,7 @@ fn combine<S: Simd, T: Real, const VECTORS: usize>(
     for (at, weight) in terms {
         let weight = Lanes::<T, S>::splat(simd, weight);
         for (sum, x) in sums.iter_mut().zip(load::<S, T, VECTORS>(simd, &values[at..])) {
-            *sum = x.mul_add(weight, *sum);
+            *sum = if DIRECT { (x - weight).mul_add(x - weight, *sum) } else { x.mul_add(weight, *sum) };
         }
     }
     store::<S, T, VECTORS>(&sums, out);
@@ -228,8 +228,37 @@ fn skipping_lanes<S: Simd, T: Real>(
         let (strip, lane) = strips.at(first);
         first += widest!(stride - first, VECTORS => for (c, out) in tile.chunks_exact_mut(stride).enumerate() {
             let terms = centres.of_centre(top + c).iter().map(|&(j, z)| (j as usize * strips.size, z));
-            combine::<S, T, VECTORS>(simd, &strip[lane..], terms, &mut out[first..]);
+            combine::<S, T, VECTORS, false>(simd, &strip[lane..], terms, &mut out[first..]);
         });
+    }
+}
+
+/// [`fill`] for one centre, given as its values and their places.
+pub(super) fn fill_one<T: Real>(
+    level: Level,
+    direct: bool,
+    strips: Strips<T>,
+    centre: &[(u32, T)],
+    out: &mut [T],
+) {
+    match direct {
+        true => dispatch!(level, simd => one_lanes::<_, T, true>(simd, strips, centre, out)),
+        false => dispatch!(level, simd => one_lanes::<_, T, false>(simd, strips, centre, out)),
+    }
+}
+
+#[inline(always)]
+fn one_lanes<S: Simd, T: Real, const DIRECT: bool>(
+    simd: S,
+    strips: Strips<T>,
+    centre: &[(u32, T)],
+    out: &mut [T],
+) {
+    let mut first = 0;
+    while first < out.len() {
+        let (strip, lane) = strips.at(first);
+        let terms = centre.iter().map(|&(j, z)| (j as usize * strips.size + lane, z));
+        first += widest!(out.len() - first, VECTORS => combine::<S, T, VECTORS, DIRECT>(simd, strip, terms, &mut out[first..]));
     }
 }
 
@@ -243,7 +272,7 @@ fn weighted_lanes<S: Simd, T: Real>(simd: S, tile: &[T], stride: usize, weights:
     let (mut first, mut sums) = (0, [T::default(); STRIP]);
     while first < out.len() {
         let terms = weights.iter().enumerate().map(|(c, &weight)| (c * stride, weight));
-        let done = widest!(stride - first, VECTORS => combine::<S, T, VECTORS>(simd, &tile[first..], terms, &mut sums));
+        let done = widest!(stride - first, VECTORS => combine::<S, T, VECTORS, false>(simd, &tile[first..], terms, &mut sums));
         out[first..].iter_mut().zip(&sums[..done]).for_each(|(out, sum)| *out += sum.wide());
         first += done;
     }

@@ -26,7 +26,7 @@ const ORIGIN_SAMPLE: usize = 31;
 const FEW_ROWS: usize = 64;
 /// A centre's zeros are skipped at this cost for each other value, in dense values. It doubles
 /// past `CACHED_DEPTH`, where a strip of rows leaves the first-level cache.
-const SKIPPING_COST: f64 = 2.0;
+const SKIPPING_COST: f64 = 1.5;
 const CACHED_DEPTH: usize = 128;
 /// Solvers square kernel values, and sum the squares.
 const LARGEST_KERNEL_VALUE: f64 = 1e140;

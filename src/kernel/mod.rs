@@ -12,11 +12,13 @@ mod params;
 mod rounding;
 mod source;
 mod sparse;
+mod square;
 mod store;
 mod symmetric;
 #[cfg(test)]
 mod tests;
 mod tiles;
+mod transpose;
 mod whole;
 
 pub(crate) use checks::{Asymmetry, inspect_matrix, try_callable};
@@ -25,4 +27,5 @@ pub(crate) use layout::Layout;
 pub(crate) use packed::{Centres, PackedRows};
 pub use params::{Gamma, Kernel, KernelKind};
 pub(crate) use source::Source;
+pub(crate) use square::Square;
 pub(crate) use store::Store;

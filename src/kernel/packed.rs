@@ -3,6 +3,7 @@
 use super::dense::{GROUP, Nonzeros, STRIP};
 use super::source::Origin;
 use super::sparse::{Postings, SparsePart};
+use super::transpose::{self, SIDE};
 use super::{Layout, Source};
 use crate::data::Input;
 use crate::linalg::{Aligned, Real, aligned};
@@ -47,14 +48,18 @@ impl Source<'_> {
     /// Prepares the rows `index`.
     pub(crate) fn rows<T: Real>(&self, runtime: &Runtime, index: &[usize]) -> Result<PackedRows<T>> {
         let lanes = if self.goes_row_by_row(index.len()).is_some() { 1 } else { line::<T>() };
+        self.rows_in_lanes(runtime, index, lanes)
+    }
+
+    /// [`Self::rows`], padded to a multiple of `lanes`.
+    pub(super) fn rows_in_lanes<T: Real>(
+        &self,
+        runtime: &Runtime,
+        index: &[usize],
+        lanes: usize,
+    ) -> Result<PackedRows<T>> {
         let strip = STRIP.min(index.len().max(1).next_multiple_of(lanes));
-        let mut prepared = PackedRows {
-            index: index.to_vec(),
-            panel: STRIP,
-            strip,
-            packed: aligned(0),
-            postings: Vec::new(),
-        };
+        let mut prepared = PackedRows { index: index.to_vec(), strip, ..PackedRows::none() };
         let Origin::Features { layout, rows, .. } = &self.origin else {
             prepared.panel = if self.is_callable() { CALLABLE_PANEL } else { STORED_PANEL };
             return Ok(prepared);
@@ -90,8 +95,7 @@ impl Source<'_> {
 }
 
 /// The dense parts of the rows `index` as [set][value][size]: groups of centres if `size` is
-/// [`GROUP`], and else strips of rows. In the expanded form a row is (x, ‖x‖², 1) and a centre
-/// (−2z, 1, ‖z‖²), so that their dot product is the squared distance.
+/// [`GROUP`], and else strips of rows.
 fn pack<T: Real>(
     runtime: &Runtime,
     layout: &Layout,
@@ -102,37 +106,44 @@ fn pack<T: Real>(
     let (depth, padded) = (layout.depth(), index.len().next_multiple_of(size));
     runtime.reserve::<T>("a packed copy of X", padded, depth)?;
     let mut packed = aligned::<T>(padded * depth);
-    // Direct differences of the untouched f64 values are exact; centring would round them.
-    let centring = if layout.function.is_centred() && (T::SINGLE || !layout.direct) { 1.0 } else { 0.0 };
-    let factor = if layout.is_expanded() && size == GROUP { -2.0 } else { 1.0 };
     let task = size * (TASK_VALUES / (size * depth.max(1))).max(1);
     let tasks = packed.chunks_mut(task * depth.max(1)).zip(index.chunks(task));
-    runtime.each(tasks, (padded * (depth + 10)) as f64, |(packed, index)| {
-        // A cache line of rows at a time, so that each line of the result is written once.
-        let batch = line::<T>().min(size);
-        let mut scratch = vec![Vec::new(); batch.min(index.len())];
+    runtime.each(tasks, (padded * (depth + 10)) as f64 / 2.0, |(packed, index)| {
+        let mut scratch: [Vec<f64>; SIDE] = Default::default();
         for (set, index) in packed.chunks_mut(size * depth).zip(index.chunks(size)) {
-            for (first, index) in (0..).step_by(batch).zip(index.chunks(batch)) {
-                let mut rows: [&[f64]; line::<f32>()] = Default::default();
+            for (first, index) in (0..).step_by(SIDE).zip(index.chunks(SIDE)) {
+                let mut rows = [&layout.origin[..]; SIDE];
                 for ((row, scratch), &i) in rows.iter_mut().zip(&mut scratch).zip(index) {
                     *row = layout.dense_part(x, i, scratch);
                 }
-                let (rows, mut values) =
-                    (&rows[..index.len()], set.chunks_exact_mut(size).map(|out| &mut out[first..]));
-                for ((j, origin), out) in layout.origin.iter().enumerate().zip(&mut values) {
-                    let origin = centring * origin;
-                    out.iter_mut().zip(rows).for_each(|(out, row)| *out = T::of(factor * (row[j] - origin)));
-                }
-                if let (Some(a), Some(b)) = (values.next(), values.next()) {
-                    let (norms, ones) = if size == GROUP { (b, a) } else { (a, b) };
-                    norms.iter_mut().zip(rows).for_each(|(out, row)| *out = T::of(layout.dense_norm(row)));
-                    ones[..rows.len()].fill(T::of(1.0));
-                }
+                transpose::rows(layout, rows, index.len(), &mut set[first..], size);
             }
         }
         Ok(())
     })?;
     Ok(packed)
+}
+
+impl<T: Real> PackedRows<T> {
+    pub(super) fn none() -> Self {
+        Self { index: Vec::new(), panel: STRIP, strip: STRIP, packed: aligned(0), postings: Vec::new() }
+    }
+
+    /// The values that row r has as a centre, with their places. Those that add nothing are left out.
+    pub(super) fn as_centre(&self, layout: &Layout, r: usize, centre: &mut Vec<(u32, T)>) {
+        let (depth, features) = (layout.depth(), layout.origin.len());
+        let value = |j: usize| self.packed[r / STRIP * STRIP * depth + j * self.strip + r % STRIP];
+        let (factor, mut count) = (if layout.is_expanded() { -2.0 } else { 1.0 }, 0);
+        centre.resize(depth, (0, T::default()));
+        for j in 0..features {
+            centre[count] = (j as u32, T::of(factor * value(j).wide()));
+            count += usize::from(layout.direct || value(j) != T::default());
+        }
+        centre.truncate(count);
+        if layout.is_expanded() {
+            centre.extend([(features as u32, T::of(1.0)), (features as u32 + 1, value(features))]);
+        }
+    }
 }
 
 impl<T: Real> Centres<T> {

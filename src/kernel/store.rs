@@ -42,7 +42,7 @@ impl<'s, T: Real> Store<'s, T> {
     }
 
     /// The length of a stored column: the rows, and zeros up to a whole number of vectors.
-    pub(crate) fn padded(&self) -> usize {
+    fn padded(&self) -> usize {
         self.rows.index.len().next_multiple_of(64)
     }
 

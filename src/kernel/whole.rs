@@ -27,7 +27,7 @@ const MIRROR_ROWS: usize = 32;
 /// `MANY_FEATURES` that holds for larger ones.
 const FEW_POINTS: usize = 24;
 const FEW_WIDE_POINTS: usize = 128;
-const MANY_FEATURES: usize = 32;
+const MANY_FEATURES: usize = 128;
 /// Features that are packed at a time, so that very wide rows stay in cache.
 const FEATURE_CHUNK: usize = 1024;
 

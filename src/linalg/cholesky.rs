@@ -4,7 +4,7 @@
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
-use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
+use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Mat, MatMut, Par};
 use fearless_simd::dispatch;
@@ -24,9 +24,25 @@ pub(crate) struct Factor {
     order: usize,
 }
 
+impl Default for Factor {
+    fn default() -> Self {
+        Self { lower: Mat::new(), order: 0 }
+    }
+}
+
 impl Factor {
     pub(crate) fn with_capacity(runtime: &Runtime, capacity: usize) -> Result<Self> {
         Ok(Self { lower: zeros(runtime, "a Cholesky factor", capacity, capacity)?, order: 0 })
+    }
+
+    /// Makes room for a matrix of this order, and forgets the present one. It leaves some to spare, since
+    /// fresh pages cost about as much as the elimination.
+    pub(crate) fn make_room(&mut self, runtime: &Runtime, order: usize) -> Result<()> {
+        if self.lower.ncols() < order {
+            self.lower = Mat::new();
+            *self = Self::with_capacity(runtime, order + order / 8)?;
+        }
+        Ok(())
     }
 
     pub(crate) fn room(&self) -> usize {
@@ -40,11 +56,24 @@ impl Factor {
         &mut self,
         runtime: &Runtime,
         order: usize,
+        ridge: f64,
+        fill: impl Fn(usize, &mut [f64]) + Sync,
+    ) -> Result<bool> {
+        self.factor_in_place(runtime, order, ridge, |_| Ok(()), fill)
+    }
+
+    /// [`Self::factor`], where `prepare` first writes the whole matrix that `fill` then changes.
+    pub(crate) fn factor_in_place(
+        &mut self,
+        runtime: &Runtime,
+        order: usize,
         mut ridge: f64,
+        prepare: impl Fn(MatMut<f64>) -> Result<()>,
         fill: impl Fn(usize, &mut [f64]) + Sync,
     ) -> Result<bool> {
         self.order = order;
         while ridge < 1.0 {
+            prepare(self.lower.submatrix_mut(0, 0, order, order))?;
             let columns = self.lower.col_iter_mut().take(order).enumerate();
             let mut columns: Vec<_> = columns
                 .filter_map(|(j, column)| {
@@ -109,6 +138,19 @@ impl Factor {
     pub(crate) fn solve(&self, x: &mut [f64]) {
         self.forward(x);
         self.backward(x, 0);
+    }
+
+    /// columns ← H⁻¹·columns. Returns the rough time taken.
+    pub(crate) fn solve_many(&self, runtime: &Runtime, columns: MatMut<f64>) -> Result<f64> {
+        let (lower, count) = (self.lower.submatrix(0, 0, self.order, self.order), columns.ncols());
+        let nanoseconds = (self.order * self.order * (2 * count + 16)) as f64 / FLOPS_PER_NANOSECOND;
+        let halves: [MatMut<f64>; 2] = columns.split_at_col_mut(count / 2).into();
+        runtime.each(halves, nanoseconds, |mut columns| {
+            solve_lower_triangular_in_place(lower, columns.rb_mut(), Par::Seq);
+            solve_upper_triangular_in_place(lower.transpose(), columns, Par::Seq);
+            Ok(())
+        })?;
+        Ok(nanoseconds)
     }
 
     /// Removes a variable. `half`, which holds L⁻¹b for some b, does so for the new factor too.

@@ -15,6 +15,7 @@
 
 mod decomposition;
 mod extremes;
+mod held;
 mod interior_point;
 pub(crate) mod kallman;
 mod low_rank;

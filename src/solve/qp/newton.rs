@@ -4,37 +4,46 @@
 //!
 //! One variable of each group, its *anchor*, keeps the group's sum while the others move freely.
 
-use faer::Mat;
+use faer::MatMut;
 
+use super::held::Held;
 use super::state::State;
-use crate::linalg::{Factor, Real, axpy, column, times};
+use crate::linalg::{Factor, Real, column, gather};
 use crate::runtime::error::Result;
 
 /// More free variables take too long to factor.
-const MOST_FREE: usize = 3000;
+const MOST_FREE: usize = 6000;
 /// The relative accuracy of an f32 and an f64 gradient, below which curvature means nothing.
-const LEAST_CURVATURE: [f64; 2] = [1e-8, 1e-14];
+const LEAST_CURVATURE: [f64; 2] = [1e-7, 1e-14];
 
 /// Whether the free variables are few enough, and the memory limit allows their matrix.
 pub(super) fn fits(state: &State) -> bool {
-    state.free <= MOST_FREE && state.runtime.fits::<f64>(state.free, state.free)
+    state.free <= MOST_FREE && state.runtime.fits::<f64>(2 * state.free, state.free)
 }
 
 /// The rough time of a factorisation.
 pub(super) fn nanoseconds(state: &State, free: usize) -> f64 {
     let order = free as f64;
-    order * order * (state.problem.source.nanoseconds::<f64>() + 2.0 + order / 100.0) + 5000.0
+    order * order * (state.problem.source.nanoseconds::<f64>() + 2.0 + order / 200.0) + 5000.0
 }
 
 /// Moves the variables `free` for up to about `budget` nanoseconds, and returns the time taken.
-/// The outputs were computed in precision `T`.
-pub(super) fn descend<T: Real>(state: &mut State, free: &[usize], budget: f64) -> Result<f64> {
-    let mut newton = Newton::new(state, free, budget)?;
+/// The outputs were computed in precision `T`. `factor` is workspace.
+pub(super) fn descend<T: Real>(
+    state: &mut State,
+    free: &[usize],
+    factor: &mut Factor,
+    budget: f64,
+) -> Result<f64> {
+    factor.make_room(state.runtime, free.len())?;
+    let points = free.iter().map(|k| k % state.outputs.len()).collect();
+    let gradient = free.iter().map(|&k| state.gradient(k)).collect();
+    let mut newton = Newton { state, free, points, gradient, spent: 0.0, budget };
     while newton.spent <= budget {
         let movers = newton.movers();
-        if movers.is_empty()
-            || !newton.factor(&movers, LEAST_CURVATURE[usize::from(!T::SINGLE)])?
-            || !newton.follow(&movers)?
+        if movers.places.is_empty()
+            || !newton.factor(factor, &movers, LEAST_CURVATURE[usize::from(!T::SINGLE)])?
+            || !newton.follow(factor, &movers)?
         {
             break;
         }
@@ -47,31 +56,60 @@ struct Newton<'s, 'a> {
     state: &'s mut State<'a>,
     free: &'s [usize],
     points: Vec<usize>,
-    hessian: Mat<f64>,
     gradient: Vec<f64>,
-    factor: Factor,
     spent: f64,
     budget: f64,
 }
 
-impl<'s, 'a> Newton<'s, 'a> {
-    fn new(state: &'s mut State<'a>, free: &'s [usize], budget: f64) -> Result<Self> {
-        let (runtime, source) = (state.runtime, state.problem.source);
-        let points: Vec<usize> = free.iter().map(|k| k % state.outputs.len()).collect();
-        let centres = state.source_index(&points);
-        let mut hessian = source.matrix(runtime, &source.rows(runtime, &centres)?, &centres, 0)?;
-        points
-            .iter()
-            .enumerate()
-            .for_each(|(place, &point)| hessian[(place, place)] += state.problem.ridge(point));
-        let gradient = free.iter().map(|&k| state.gradient(k)).collect();
-        let factor = Factor::with_capacity(runtime, free.len())?;
-        Ok(Self { state, free, points, hessian, gradient, factor, spent: 0.0, budget })
+/// The places of the variables that are free and no anchors, and of each group's anchor.
+struct Movers {
+    places: Vec<usize>,
+    groups: Vec<usize>,
+    anchors: [usize; 2],
+}
+
+/// How far the movers, and then the two anchors, have moved and may move.
+struct Path {
+    moved: Vec<f64>,
+    ranges: Vec<[f64; 2]>,
+}
+
+impl Path {
+    fn new(newton: &Newton, movers: &Movers) -> Self {
+        let range =
+            |&place: &usize| [-1.0, 1.0].map(|sign| sign * newton.state.room(newton.free[place], sign));
+        let ranges: Vec<[f64; 2]> = movers.places.iter().chain(&movers.anchors).map(range).collect();
+        Self { moved: vec![0.0; ranges.len()], ranges }
     }
 
-    /// (place, its anchor's place) for each variable that is still free and is no anchor. The anchors
-    /// are the variables that are furthest from their bounds.
-    fn movers(&self) -> Vec<(usize, usize)> {
+    /// The fraction of this change at which m meets its bound. It is not finite for no change.
+    fn limit(&self, m: usize, change: f64) -> f64 {
+        ((self.ranges[m][usize::from(change > 0.0)] - self.moved[m]) / change).abs()
+    }
+
+    /// Takes the step, or its part up to the first bound. Then it leaves the rest, and returns who is there.
+    fn advance(&mut self, step: &mut [f64]) -> Option<usize> {
+        let (mut length, mut blocker) = (1.0, None);
+        for (m, &change) in step.iter().enumerate() {
+            let limit = self.limit(m, change);
+            if limit < length {
+                (length, blocker) = (limit, Some(m));
+            }
+        }
+        let landing = blocker.map(|m| (m, self.ranges[m][usize::from(step[m] > 0.0)]));
+        for (moved, change) in self.moved.iter_mut().zip(step) {
+            (*moved, *change) = (*moved + length * *change, (1.0 - length) * *change);
+        }
+        landing.map(|(m, bound)| {
+            self.moved[m] = bound;
+            m
+        })
+    }
+}
+
+impl Newton<'_, '_> {
+    /// The anchors are the variables that are furthest from their bounds.
+    fn movers(&self) -> Movers {
         let (state, free) = (&*self.state, self.free);
         let open = || (0..free.len()).filter(|&place| state.is_free(free[place]));
         let group = |place: usize| state.variables[free[place]].group;
@@ -79,69 +117,96 @@ impl<'s, 'a> Newton<'s, 'a> {
         let anchors = [0, 1].map(|own| {
             open().filter(|&place| group(place) == own).max_by(|&a, &b| slack(a).total_cmp(&slack(b)))
         });
-        open()
-            .filter_map(|place| Some((place, anchors[group(place)].filter(|&anchor| anchor != place)?)))
-            .collect()
+        let places: Vec<usize> = open().filter(|&place| anchors[group(place)] != Some(place)).collect();
+        let groups = places.iter().map(|&place| group(place)).collect();
+        Movers { places, groups, anchors: anchors.map(Option::unwrap_or_default) }
     }
 
     /// Factors the Hessian of the movers. False if it is far from definite.
-    fn factor(&mut self, movers: &[(usize, usize)], ridge: f64) -> Result<bool> {
-        let hessian = &self.hessian;
-        let fill = |m: usize, out: &mut [f64]| {
-            let (own, anchor) = (column(hessian, movers[m].0), column(hessian, movers[m].1));
-            let entries = out.iter_mut().zip(&movers[m..]);
-            entries.for_each(|(out, &(i, a))| *out = own[i] - own[a] - anchor[i] + anchor[a]);
-            out[0] += ridge * (own[movers[m].0].abs() + anchor[movers[m].1].abs());
+    fn factor(&mut self, factor: &mut Factor, movers: &Movers, ridge: f64) -> Result<bool> {
+        let (state, Movers { places, groups, anchors }) = (&*self.state, movers);
+        let (runtime, problem, source) = (state.runtime, state.problem, state.problem.source);
+        let (points, ends) = (gather(&self.points, places), gather(&self.points, anchors));
+        let (index, end_index) = (state.source_index(&points), state.source_index(&ends));
+        let (rows, centres) = (source.rows::<f64>(runtime, &index)?, source.centres(runtime, &index)?);
+        let across = source.matrix(runtime, &rows, &end_index, 0)?;
+        let mut corner = source.square_block(runtime, &end_index)?;
+        [0, 1].into_iter().for_each(|group| corner[3 * group] += problem.ridge(ends[group]));
+        // For a column of each group, what the anchors add to each row's entry, less the column's own part.
+        let shifts = [0, 1].map(|own| {
+            let rows = groups.iter().zip(column(&across, own));
+            rows.map(|(group, entry)| corner[2 * own + group] - entry).collect::<Vec<f64>>()
+        });
+        let fill = |matrix: MatMut<f64>| {
+            let columns = matrix
+                .col_iter_mut()
+                .filter_map(|column| Some(column.try_as_col_major_mut()?.as_slice_mut()));
+            source.block(runtime, &rows, &centres, columns.collect())
         };
-        self.spent += nanoseconds(self.state, movers.len());
-        self.factor.factor(self.state.runtime, movers.len(), ridge, fill)
+        let finish = |m: usize, out: &mut [f64]| {
+            let (own, group) = ([across[(m, 0)], across[(m, 1)]], groups[m]);
+            let size = state.diagonal[points[m]].abs() + state.diagonal[ends[group]].abs();
+            for ((out, shift), &group) in out.iter_mut().zip(&shifts[group][m..]).zip(&groups[m..]) {
+                *out += shift - if group == 0 { own[0] } else { own[1] };
+            }
+            out[0] += problem.ridge(points[m]) + ridge * size;
+        };
+        self.spent += nanoseconds(state, places.len());
+        factor.factor_in_place(runtime, places.len(), ridge, fill, finish)
     }
 
-    /// Steps towards the minimum, and drops from the factor each mover that meets a bound. True if
-    /// an anchor met one, so that a new factor is due.
-    fn follow(&mut self, movers: &[(usize, usize)]) -> Result<bool> {
-        let slope = |&(place, anchor): &(usize, usize)| self.gradient[anchor] - self.gradient[place];
-        let mut half: Vec<f64> = movers.iter().map(slope).collect();
-        self.factor.forward(&mut half);
+    /// Steps towards the minimum, and holds still each mover that meets a bound. True if a new factor is
+    /// due, as it is when an anchor meets one.
+    fn follow(&mut self, factor: &Factor, movers: &Movers) -> Result<bool> {
+        let (runtime, Movers { places, groups, anchors }) = (self.state.runtime, movers);
+        let slope = |(&place, &group): (&usize, &usize)| self.gradient[anchors[group]] - self.gradient[place];
+        let mut step: Vec<f64> = places.iter().zip(groups).map(slope).collect();
+        factor.solve(&mut step);
+        let (mut held, mut path) = (Held::new(factor, step.len()), Path::new(self, movers));
+        let again = loop {
+            runtime.check()?;
+            let mut sums = [0.0; 2];
+            for (change, &group) in step.iter().zip(groups) {
+                sums = if group == 0 { [sums[0] - change, sums[1]] } else { [sums[0], sums[1] - change] };
+            }
+            if !sums.iter().all(|sum| sum.is_finite()) {
+                break false;
+            }
+            step.extend(sums);
+            let blocker = path.advance(&mut step);
+            step.truncate(places.len());
+            let Some(m) = blocker.filter(|_| self.spent + held.nanoseconds <= self.budget) else {
+                break false;
+            };
+            if m >= step.len() {
+                break true;
+            }
+            held.prepare(runtime, m, |m| path.limit(m, step[m]))?;
+
+            if !held.hold(m, &mut step) {
+                break true;
+            }
+        };
+        self.spent += held.nanoseconds;
         let mut moved = vec![0.0; self.free.len()];
-        loop {
-            self.state.runtime.check()?;
-            let step = self.step(movers, half.clone());
-            if !step.iter().all(|change| change.is_finite()) {
-                return Ok(false);
-            }
-            let blocker = self.blocker(&step);
-            let length = blocker.map_or(1.0, |(length, _)| length);
-            for place in (0..step.len()).filter(|&place| length * step[place] != 0.0) {
-                self.state.step(self.points[place], self.free[place], length * step[place]);
-                moved[place] += length * step[place];
-            }
-            self.spent += 0.15 * (movers.len() as f64 + 30.0).powi(2);
-            let Some((_, blocked)) = blocker.filter(|_| self.spent <= self.budget) else { return Ok(false) };
-            let Some(m) = movers.iter().position(|mover| mover.0 == blocked) else { break };
-            half.iter_mut().for_each(|half| *half *= 1.0 - length);
-            self.factor.remove(m, &mut half);
+        for (&place, &change) in
+            places.iter().chain(anchors).zip(&path.moved).filter(|(_, change)| **change != 0.0)
+        {
+            self.state.step(self.points[place], self.free[place], change);
+            moved[place] = change;
         }
-        axpy(&mut self.gradient, 1.0, &times(&self.hessian, &moved));
-        Ok(true)
+        if again {
+            self.update_gradient(&moved)?;
+        }
+        Ok(again)
     }
 
-    /// The whole step, from the first half of its solve.
-    fn step(&self, movers: &[(usize, usize)], mut half: Vec<f64>) -> Vec<f64> {
-        let mut step = vec![0.0; self.free.len()];
-        self.factor.backward(&mut half, 0);
-        for (&(place, anchor), change) in movers.iter().zip(half) {
-            step[place] = change;
-            step[anchor] -= change;
+    fn update_gradient(&mut self, moved: &[f64]) -> Result<()> {
+        let (problem, index) = (self.state.problem, self.state.source_index(&self.points));
+        let sums = problem.source.product::<f64>(self.state.runtime, &index, &index, moved)?;
+        for (place, gradient) in self.gradient.iter_mut().enumerate() {
+            *gradient += sums[place] + problem.ridge(self.points[place]) * moved[place];
         }
-        step
-    }
-
-    /// The fraction of the step at which a variable first meets its bound, and its place.
-    fn blocker(&self, step: &[f64]) -> Option<(f64, usize)> {
-        let limit =
-            |place: usize| (self.state.room(self.free[place], step[place]) / step[place].abs(), place);
-        let limits = (0..step.len()).filter(|&place| step[place] != 0.0).map(limit);
-        limits.filter(|limit| limit.0 < 1.0).min_by(|a, b| a.0.total_cmp(&b.0))
+        Ok(())
     }
 }

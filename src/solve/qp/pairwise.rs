@@ -10,14 +10,12 @@ use super::extremes::Extremes;
 use super::problem::{NEGATIVE_CURVATURE, indefinite};
 use super::scan::Scan;
 use super::state::State;
-use crate::kernel::Store;
+use crate::kernel::Square;
 use crate::linalg::{Aligned, Real, aligned, level, smallest};
 use crate::runtime::error::Result;
 
 /// A pair's curvature counts as at least this many roundings of its diagonal entries.
 const LEAST_CURVATURE: f64 = 4.0;
-/// Columns that are computed together: from cheap entries, from dear ones and from a callable.
-const BATCHES: [usize; 3] = [6, 12, 192];
 /// An entry can be off by this many roundings before its kernel is called indefinite.
 const ENTRY_ROUNDINGS: f64 = 1e4;
 /// The least divisor, which leaves room for its quotient in f64.
@@ -25,12 +23,14 @@ const TINY: f64 = 1e-290;
 
 pub(super) struct Subproblem<'b, 's, T> {
     points: &'b [usize],
-    centres: Vec<usize>,
-    /// Columns of K over the working set's points.
-    store: &'b mut Store<'s, T>,
+    /// K among those points.
+    square: &'b mut Square<'s, T>,
+    /// The columns to fetch together.
+    batch: usize,
     middles: [f64; 2],
     /// Gradients are divided by this, which keeps their squares within f32's range.
     scale: f64,
+    rate: f64,
     scan: Scan<T>,
     /// Infinite for each point whose column is stored, and else 0. Empty until a column is missing.
     stored: Aligned<T>,
@@ -40,11 +40,11 @@ impl<'b, 's, T: Real> Subproblem<'b, 's, T> {
     pub(super) fn new(
         state: &State,
         points: &'b [usize],
-        store: &'b mut Store<'s, T>,
+        square: &'b mut Square<'s, T>,
         extremes: &Extremes,
     ) -> Self {
         let filled = |value: f64| {
-            let mut vector = aligned::<T>(store.padded());
+            let mut vector = aligned::<T>(square.padded());
             vector.fill(T::of(value));
             vector
         };
@@ -57,10 +57,11 @@ impl<'b, 's, T: Real> Subproblem<'b, 's, T> {
         let (middles, scale) = ([extremes.middle(0), extremes.middle(1)], extremes.violation().max(TINY));
         let mut subproblem = Self {
             points,
-            centres: state.source_index(points),
-            store,
+            batch: square.batch(state.runtime),
+            square,
             middles,
             scale,
+            rate: scale.recip(),
             scan,
             stored: aligned(0),
         };
@@ -71,13 +72,13 @@ impl<'b, 's, T: Real> Subproblem<'b, 's, T> {
         subproblem
     }
 
-    #[inline]
+    #[inline(always)]
     fn update_gradients(&mut self, state: &State, place: usize) {
         let point = self.points[place];
         for group in 0..state.groups {
             let (own, shift) = (&state.linear_terms[point], state.outputs[point] - self.middles[group]);
-            self.scan.rising[group][place] = T::of((own.rising[group] + shift) / self.scale);
-            self.scan.falling[group][place] = T::of((own.falling[group] + shift) / self.scale);
+            self.scan.rising[group][place] = T::of((own.rising[group] + shift) * self.rate);
+            self.scan.falling[group][place] = T::of((own.falling[group] + shift) * self.rate);
         }
     }
 
@@ -101,14 +102,13 @@ impl<'b, 's, T: Real> Subproblem<'b, 's, T> {
             }
             let first = worst.place;
             self.require(state, first)?;
-            let second = self.scan.partner(simd, &worst, stored(self.store, self.centres[first]));
+            let second = self.scan.partner(simd, &worst, self.square.column(first));
             if second >= self.points.len() {
                 return Ok(steps);
             }
             self.require(state, second)?;
-            let columns = [stored(self.store, self.centres[first]), stored(self.store, self.centres[second])];
             let (i, j) = (self.points[first], self.points[second]);
-            let curvature = curvature::<T>(state, i, j, columns[0][second].wide())?;
+            let curvature = curvature::<T>(state, i, j, self.square.column(first)[second].wide())?;
             let Some((up, down)) = pair(state, i, j, worst.group) else { return Ok(steps) };
             let slope =
                 (self.scan.falling[worst.group][second] + self.scan.drift[second]).wide() - worst.gradient;
@@ -119,35 +119,38 @@ impl<'b, 's, T: Real> Subproblem<'b, 's, T> {
             }
             state.step(i, up, length);
             state.step(j, down, -length);
-            let relative = length / self.scale;
+            let relative = length * self.rate;
             self.scan.drift[first] += T::of(relative * state.problem.ridge(i));
             self.scan.drift[second] -= T::of(relative * state.problem.ridge(j));
-            self.scan.shift(simd, T::of(relative), columns);
             self.update_gradients(state, first);
             self.update_gradients(state, second);
-            worst = self.scan.worst(simd);
+            worst = self.scan.shift(
+                simd,
+                T::of(relative),
+                [self.square.column(first), self.square.column(second)],
+            );
         }
         Ok(most_steps)
     }
 
     #[inline(always)]
     fn require(&mut self, state: &State, place: usize) -> Result<()> {
-        if self.store.column(self.centres[place]).is_some() { Ok(()) } else { self.fetch(state, place) }
+        if self.square.has(place) { Ok(()) } else { self.fetch(state, place) }
     }
 
     /// Computes a missing column, and with it those that are likely to be wanted next: a batch
     /// costs little more than one, because it shares the pass over the working set's features.
     #[inline(never)]
     fn fetch(&mut self, state: &State, place: usize) -> Result<()> {
-        if self.stored.is_empty() {
-            self.stored = aligned(self.store.padded());
-            let marks = self.stored.iter_mut().zip(&self.centres);
-            marks
-                .filter(|(_, centre)| self.store.column(**centre).is_some())
-                .for_each(|(mark, _)| *mark = T::of(f64::INFINITY));
+        let size = self.batch;
+        if size == 1 {
+            return self.square.fetch(state.runtime, &[place]);
         }
-        let source = state.problem.source;
-        let size = BATCHES[usize::from(source.nanoseconds::<T>() > 1.0) + usize::from(source.is_callable())];
+        if self.stored.is_empty() {
+            self.stored = aligned(self.square.padded());
+            let stored = (0..self.points.len()).filter(|&place| self.square.has(place));
+            stored.for_each(|place| self.stored[place] = T::of(f64::INFINITY));
+        }
         let (mut places, wanted) = (vec![place], size.div_ceil(2 * state.groups));
         self.stored[place] = T::of(f64::INFINITY);
         for (group, rising) in (0..state.groups).flat_map(|group| [(group, true), (group, false)]) {
@@ -158,14 +161,13 @@ impl<'b, 's, T: Real> Subproblem<'b, 's, T> {
                 places.push(place);
             }
         }
-        let batch = crate::linalg::gather(&self.centres, &places);
-        self.store.fetch(state.runtime, &batch)
+        self.square.fetch(state.runtime, &places)
     }
 }
 
 /// The objective's curvature along a step between points i and j, whose kernel value is `entry`.
 #[inline(always)]
-pub(super) fn curvature<T: Real>(state: &State, i: usize, j: usize, entry: f64) -> Result<f64> {
+fn curvature<T: Real>(state: &State, i: usize, j: usize, entry: f64) -> Result<f64> {
     let size = state.diagonal[i].abs() + state.diagonal[j].abs();
     let curvature = if i == j { 0.0 } else { state.diagonal[i] + state.diagonal[j] - 2.0 * entry };
     let least = -(NEGATIVE_CURVATURE + ENTRY_ROUNDINGS * T::ROUNDING) * size;
@@ -178,7 +180,7 @@ pub(super) fn curvature<T: Real>(state: &State, i: usize, j: usize, entry: f64) 
 
 /// The variable of point i that most wants to rise, and that of point j that most wants to fall.
 #[inline(always)]
-pub(super) fn pair(state: &State, i: usize, j: usize, group: usize) -> Option<(usize, usize)> {
+fn pair(state: &State, i: usize, j: usize, group: usize) -> Option<(usize, usize)> {
     let pick = |point: usize, direction: f64, linear: f64| {
         state.variables_of(point).find(|&k| {
             let variable = &state.variables[k];
@@ -186,9 +188,4 @@ pub(super) fn pair(state: &State, i: usize, j: usize, group: usize) -> Option<(u
         })
     };
     pick(i, 1.0, state.linear_terms[i].rising[group]).zip(pick(j, -1.0, state.linear_terms[j].falling[group]))
-}
-
-#[inline(always)]
-fn stored<'c, T: Real>(store: &'c Store<T>, centre: usize) -> &'c [T] {
-    store.column(centre).expect("fetched before use")
 }

@@ -66,36 +66,71 @@ impl<S: Simd, T: Real> Least<S, T> {
     }
 }
 
-impl<T: Real> Scan<T> {
+/// The least gradient of a group that can rise, and the greatest that can fall.
+struct Range<S: Simd, T: Real> {
+    least: Least<S, T>,
+    most: Lanes<T, S>,
+}
+
+impl<S: Simd, T: Real> Range<S, T> {
     #[inline(always)]
-    pub(super) fn shift<S: Simd>(&mut self, simd: S, length: T, [up, down]: [&[T]; 2]) {
-        let length = Lanes::<T, S>::splat(simd, length);
-        for ((drift, up), down) in
-            self.drift.chunks_exact_mut(Lanes::<T, S>::LEN).zip(vectors(simd, up)).zip(vectors(simd, down))
+    fn new(simd: S) -> Self {
+        Self { least: Least::new(simd), most: Lanes::<T, S>::splat(simd, T::of(f64::NEG_INFINITY)) }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, rising: Lanes<T, S>, falling: Lanes<T, S>) {
+        self.least.push(rising);
+        self.most = self.most.max(falling);
+    }
+
+    #[inline(always)]
+    fn finish(self, simd: S, group: usize) -> Worst {
+        let (gradient, place) = self.least.finish(simd);
+        Worst { group, place, gradient, violation: (self.most.reduce_max().wide() - gradient).max(0.0) }
+    }
+}
+
+impl<T: Real> Scan<T> {
+    /// Moves every gradient by `length` times the difference of two columns, and finds the worst point then.
+    #[inline(always)]
+    pub(super) fn shift<S: Simd>(&mut self, simd: S, length: T, [up, down]: [&[T]; 2]) -> Worst {
+        let (length, mut range) = (Lanes::<T, S>::splat(simd, length), Range::<S, T>::new(simd));
+        let columns = vectors(simd, up).zip(vectors(simd, down));
+        let gradients = vectors(simd, &self.rising[0]).zip(vectors(simd, &self.falling[0]));
+        for ((out, (up, down)), (rising, falling)) in
+            self.drift.chunks_exact_mut(Lanes::<T, S>::LEN).zip(columns).zip(gradients)
         {
-            (up - down).mul_add(length, Lanes::<T, S>::from_slice(simd, drift)).store_slice(drift);
+            let drift = (up - down).mul_add(length, Lanes::<T, S>::from_slice(simd, out));
+            drift.store_slice(out);
+            range.push(rising + drift, falling + drift);
         }
+        self.worse(simd, range.finish(simd, 0))
     }
 
     #[inline(always)]
     pub(super) fn worst<S: Simd>(&self, simd: S) -> Worst {
-        let mut worst = Worst { group: 0, place: 0, gradient: 0.0, violation: 0.0 };
-        for (group, (rising, falling)) in self.rising.iter().zip(&self.falling).enumerate() {
-            let (mut least, mut most) =
-                (Least::<S, T>::new(simd), Lanes::<T, S>::splat(simd, T::of(f64::NEG_INFINITY)));
-            for ((drift, rising), falling) in
-                vectors(simd, &self.drift).zip(vectors(simd, rising)).zip(vectors(simd, falling))
-            {
-                least.push(rising + drift);
-                most = most.max(falling + drift);
-            }
-            let (gradient, place) = least.finish(simd);
-            let violation = most.reduce_max().wide() - gradient;
-            if violation > worst.violation {
-                worst = Worst { group, place, gradient, violation };
-            }
+        self.worse(simd, self.worst_of(simd, 0))
+    }
+
+    /// The first group's worst point, or the second's if that is worse.
+    #[inline(always)]
+    fn worse<S: Simd>(&self, simd: S, first: Worst) -> Worst {
+        if self.rising.len() == 1 {
+            return first;
         }
-        worst
+        let second = self.worst_of(simd, 1);
+        if second.violation > first.violation { second } else { first }
+    }
+
+    #[inline(always)]
+    fn worst_of<S: Simd>(&self, simd: S, group: usize) -> Worst {
+        let mut range = Range::<S, T>::new(simd);
+        let gradients = vectors(simd, &self.rising[group]).zip(vectors(simd, &self.falling[group]));
+        for (drift, (rising, falling)) in vectors(simd, &self.drift).zip(gradients) {
+            range.push(rising + drift, falling + drift);
+        }
+        range.finish(simd, group)
     }
 
     /// (key, place) for about twice `wanted` of the points that most want to rise, or to fall: the best

@@ -94,16 +94,19 @@ impl<'a> State<'a> {
         [point, point + count].into_iter().filter(move |&k| k < total)
     }
 
+    #[inline(always)]
     fn update_linear_terms(&mut self, point: usize) {
-        let mut own = Extremes::NONE;
-        for k in self.variables_of(point) {
-            let Variable { linear, lower, upper, value, group } = self.variables[k];
-            if value < upper {
-                own.rising[group] = own.rising[group].min(linear);
+        let terms = |variable: &Variable| {
+            let rising = if variable.value < variable.upper { variable.linear } else { f64::INFINITY };
+            let falling = if variable.value > variable.lower { variable.linear } else { f64::NEG_INFINITY };
+            match variable.group {
+                0 => Extremes { rising: [rising, f64::INFINITY], falling: [falling, f64::NEG_INFINITY] },
+                _ => Extremes { rising: [f64::INFINITY, rising], falling: [f64::NEG_INFINITY, falling] },
             }
-            if value > lower {
-                own.falling[group] = own.falling[group].max(linear);
-            }
+        };
+        let mut own = terms(&self.variables[point]);
+        if let Some(second) = self.variables.get(point + self.outputs.len()) {
+            own.include(&terms(second), 0.0, 0.0);
         }
         self.linear_terms[point] = own;
     }
@@ -116,7 +119,7 @@ impl<'a> State<'a> {
     }
 
     /// Moves variable k of `point`. A step that all but reaches a bound lands exactly on it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn step(&mut self, point: usize, k: usize, change: f64) {
         self.free -= usize::from(self.is_free(k));
         let (room, variable) = (self.room(k, change), &mut self.variables[k]);
@@ -138,8 +141,9 @@ impl<'a> State<'a> {
         }
     }
 
+    #[inline]
     pub(super) fn is_free(&self, k: usize) -> bool {
-        self.room(k, 1.0) > 0.0 && self.room(k, -1.0) > 0.0
+        (self.room(k, 1.0) > 0.0) & (self.room(k, -1.0) > 0.0)
     }
 
     pub(super) fn has_free_variable(&self, point: usize) -> bool {
@@ -224,6 +228,11 @@ impl<'a> State<'a> {
     /// The size of the rounding errors of a gradient that is computed in f64.
     pub(super) fn rounding_floor(&self) -> f64 {
         f64::EPSILON * (self.size.max(0.0) * self.mean_diagonal).sqrt()
+    }
+
+    /// The same for a gradient that was kept up in f64 since it was last exact.
+    pub(super) fn drift_floor(&self) -> f64 {
+        f64::EPSILON * self.travel.sqrt() * self.mean_diagonal
     }
 
     pub(super) fn source_index(&self, points: &[usize]) -> Vec<usize> {

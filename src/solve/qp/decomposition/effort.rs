@@ -6,6 +6,8 @@ use crate::solve::qp::{interior_point, low_rank, newton};
 
 /// Shrunk points are looked at again only after the violation has fallen to this fraction.
 const UNSHRINKING_PROGRESS: f64 = 0.1;
+/// It also waits until the steps have cost this many times as much as it would.
+const UNSHRINKING_PATIENCE: f64 = 3.0;
 /// Pairwise steps crawl once there have been this many for each point.
 const CRAWLING: usize = 20;
 /// After this many, K is tried for a low rank, from this one.
@@ -21,8 +23,8 @@ struct Share {
 
 fn newton_share(state: &State) -> Share {
     match state.iterations > CRAWLING * state.outputs.len() {
-        true => Share { patience: 0.25, overrun: 16.0 },
-        false => Share { patience: 20.0, overrun: 4.0 },
+        true => Share { patience: 0.12, overrun: 64.0 },
+        false => Share { patience: 8.0, overrun: 4.0 },
     }
 }
 
@@ -49,7 +51,7 @@ impl Effort {
 
     pub(super) fn unshrinking_pays(&self, violation: f64, cost: impl Fn() -> f64) -> bool {
         self.violation_at_unshrinking.is_none_or(|then| violation < UNSHRINKING_PROGRESS * then)
-            && self.since_unshrinking > cost()
+            && self.since_unshrinking > UNSHRINKING_PATIENCE * cost()
     }
 
     pub(super) fn unshrank(&mut self, violation: f64) {
@@ -81,7 +83,7 @@ impl Effort {
     pub(super) fn newton_pays(&self, state: &State) -> bool {
         let cost = newton::nanoseconds(state, state.free).max(self.last_newton);
         // With fewer steps than a few for each free variable, the free set is still changing.
-        self.steps_since_newton >= 4 * state.free + 200
+        self.steps_since_newton >= 2 * state.free + 200
             && self.since_newton >= newton_share(state).patience * cost
             && newton::fits(state)
     }

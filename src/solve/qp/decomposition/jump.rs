@@ -30,6 +30,7 @@ impl<T: Real> Decomposition<'_, '_, T> {
             state.report(state.extremes(&state.all()));
             state.refresh_all()?;
             self.effort.jumped();
+            self.momentum.forget();
         }
         self.bounds = ErrorBounds::new::<T>(state);
         self.stagnation.forget_best();

@@ -6,11 +6,13 @@
 
 mod effort;
 mod jump;
+mod momentum;
 mod shrinking;
 mod stopping;
 mod working_set;
 
 use self::effort::Effort;
+use self::momentum::Momentum;
 use self::shrinking::ActiveSet;
 use self::stopping::{Stagnation, Standing};
 use super::low_rank::LowRank;
@@ -18,7 +20,7 @@ use super::problem::indefinite;
 use super::state::State;
 use super::verify::ErrorBounds;
 use super::{GRACE, Problem, Settings, Solution, Variable, newton};
-use crate::linalg::Real;
+use crate::linalg::{Factor, Real};
 use crate::runtime::error::{Error, Result};
 use crate::runtime::{Progress, Runtime, Status};
 
@@ -82,8 +84,11 @@ struct Decomposition<'s, 'a, T> {
     working_set: Vec<usize>,
     bounds: ErrorBounds,
     effort: Effort,
+    momentum: Momentum,
     stagnation: Stagnation,
     low_rank: Option<LowRank>,
+    /// Workspace for Newton steps.
+    factor: Factor,
 }
 
 impl<'s, 'a, T: Real> Decomposition<'s, 'a, T> {
@@ -94,9 +99,19 @@ impl<'s, 'a, T: Real> Decomposition<'s, 'a, T> {
         bounds: ErrorBounds,
     ) -> Result<(Status, ErrorBounds)> {
         let active = ActiveSet::new(state, settings.cache_bytes)?;
-        let (working_set, effort, stagnation) = Default::default();
-        let mut solver =
-            Self { state, settings, active, working_set, bounds, effort, stagnation, low_rank: None };
+        let (working_set, effort, momentum, stagnation, factor) = Default::default();
+        let mut solver = Self {
+            state,
+            settings,
+            active,
+            working_set,
+            bounds,
+            effort,
+            momentum,
+            stagnation,
+            low_rank: None,
+            factor,
+        };
         let status = solver.iterate()?;
         solver.active.unshrink(solver.state)?;
         Ok((status, solver.bounds))
@@ -124,6 +139,8 @@ impl<'s, 'a, T: Real> Decomposition<'s, 'a, T> {
                 }
                 if self.effort.newton_pays(self.state) {
                     self.take_newton_steps()?;
+                } else if self.momentum.is_due(self.state) {
+                    self.push()?;
                 } else {
                     self.take_pairwise_steps(&standing)?;
                 }
@@ -141,13 +158,23 @@ impl<'s, 'a, T: Real> Decomposition<'s, 'a, T> {
         self.active.unshrink(self.state)
     }
 
+    fn push(&mut self) -> Result<()> {
+        let points = self.active.points.clone();
+        if self.momentum.push(self.state, &points) {
+            self.stagnation.forget_best();
+            self.active.update_outputs(self.state, &points)?;
+        }
+        Ok(())
+    }
+
     fn take_newton_steps(&mut self) -> Result<()> {
         let (state, points) = (&mut *self.state, self.active.points.clone());
         let variables = points.iter().flat_map(|&point| state.variables_of(point));
         let free: Vec<usize> = variables.filter(|&k| state.is_free(k)).collect();
         let budget = self.effort.newton_budget(state);
-        let nanoseconds = newton::descend::<T>(state, &free, budget)?;
+        let nanoseconds = newton::descend::<T>(state, &free, &mut self.factor, budget)?;
         self.effort.took_newton_steps(nanoseconds);
+        self.momentum.forget();
         self.active.update_outputs(state, &points).map(drop)
     }
 }

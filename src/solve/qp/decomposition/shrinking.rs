@@ -1,7 +1,7 @@
 //! The active points, whose outputs are kept up to date, and the shrunk ones, which wait.
 
 use super::working_set::WHOLE;
-use crate::kernel::Store;
+use crate::kernel::{Square, Store};
 use crate::linalg::{Real, axpy, dot, gather, nonzero, spread_sample};
 use crate::runtime::error::Result;
 use crate::solve::qp::extremes::Extremes;
@@ -16,8 +16,11 @@ const PACKING_ENTRIES: usize = 100;
 pub(super) struct ActiveSet<'a, T> {
     /// Ascending.
     pub points: Vec<usize>,
-    /// Columns of K over those points.
+    /// Columns of K over those points, while they are too many to be one working set.
     store: Option<Store<'a, T>>,
+    /// K among the last working set, and whether that is all the active points.
+    square: Square<'a, T>,
+    square_is_whole: bool,
     cache_bytes: usize,
     shrunk: Vec<Shrunk>,
 }
@@ -43,7 +46,9 @@ impl<'a, T: Real> ActiveSet<'a, T> {
     /// All points, with their outputs brought up to date.
     pub(super) fn new(state: &mut State<'a>, cache_bytes: usize) -> Result<Self> {
         let all = state.all();
-        let mut active = Self { points: all.clone(), store: None, cache_bytes, shrunk: Vec::new() };
+        let (square, shrunk) = (Square::new(state.problem.source), Vec::new());
+        let mut active =
+            Self { points: all.clone(), store: None, square, square_is_whole: false, cache_bytes, shrunk };
         active.update_outputs(state, &all)?;
         Ok(active)
     }
@@ -52,7 +57,20 @@ impl<'a, T: Real> ActiveSet<'a, T> {
         !self.shrunk.is_empty()
     }
 
-    pub(super) fn store(&mut self, state: &State<'a>) -> Result<&mut Store<'a, T>> {
+    pub(super) fn is_one_working_set(&self) -> bool {
+        self.points.len() <= WHOLE
+    }
+
+    /// K among `points`, which are all the active ones if those are one working set.
+    pub(super) fn square(&mut self, state: &State, points: &[usize]) -> Result<&mut Square<'a, T>> {
+        if !self.square_is_whole {
+            self.square.reset(state.runtime, &state.source_index(points))?;
+            self.square_is_whole = self.is_one_working_set();
+        }
+        Ok(&mut self.square)
+    }
+
+    fn store(&mut self, state: &State<'a>) -> Result<&mut Store<'a, T>> {
         Ok(match &mut self.store {
             Some(store) => store,
             empty => {
@@ -62,7 +80,7 @@ impl<'a, T: Real> ActiveSet<'a, T> {
         })
     }
 
-    /// Adds the changes among `points` to the active outputs. Returns how many changed. If it is
+    /// Adds the changes among `points`, which ascend if the active points are one working set, to the active outputs. Returns how many changed. If it is
     /// interrupted, the coefficients and the outputs still agree.
     pub(super) fn update_outputs(&mut self, state: &mut State<'a>, points: &[usize]) -> Result<usize> {
         let (changed, changes) = state.changes(points);
@@ -70,8 +88,18 @@ impl<'a, T: Real> ActiveSet<'a, T> {
             return Ok(0);
         }
         let (before, mut outputs) = (gather(&state.outputs, &changed), gather(&state.outputs, &self.points));
-        let (whole, centres) = (self.points.len() <= WHOLE, state.source_index(&changed));
-        if !whole && self.store.is_none() && changed.len() > WHOLE / 2 {
+        let centres = state.source_index(&changed);
+        if self.is_one_working_set() {
+            let (active, mut place) = (self.points.clone(), 0);
+            let places: Vec<usize> = changed
+                .iter()
+                .map(|point| {
+                    place += active[place..].iter().take_while(|other| *other < point).count();
+                    place
+                })
+                .collect();
+            self.square(state, &active)?.add_product(state.runtime, &places, &changes, &mut outputs)?;
+        } else if self.store.is_none() && changed.len() > WHOLE / 2 {
             // A start's coefficients are mostly on bounds for good, so their columns are not worth storing.
             let rows = state.source_index(&self.points);
             axpy(
@@ -81,12 +109,10 @@ impl<'a, T: Real> ActiveSet<'a, T> {
             );
         } else {
             let store = self.store(state)?;
-            if !whole {
-                let point = |centre| state.problem.points.binary_search(&centre);
-                store.make_room(changed.len(), |centre| {
-                    point(centre).is_ok_and(|point| state.has_free_variable(point))
-                });
-            }
+            let point = |centre| state.problem.points.binary_search(&centre);
+            store.make_room(changed.len(), |centre| {
+                point(centre).is_ok_and(|point| state.has_free_variable(point))
+            });
             store.add_product(state.runtime, &centres, &changes, &mut outputs)?;
         }
         self.points.iter().zip(outputs).for_each(|(&point, output)| state.outputs[point] = output);
@@ -108,7 +134,11 @@ impl<'a, T: Real> ActiveSet<'a, T> {
         }
         let (kept, settled): (Vec<usize>, Vec<usize>) = (0..count).partition(involved);
         let (points, others) = (gather(&self.points, &settled), gather(&self.points, &kept));
-        if let Some(store) = &mut self.store {
+        if self.square_is_whole {
+            self.square.narrow(state.runtime, &kept)?;
+        } else if kept.len() <= WHOLE {
+            self.store = None;
+        } else if let Some(store) = &mut self.store {
             let centres = state.source_index(&others);
             store.narrow(state.runtime, &kept, |centre| centres.binary_search(&centre).is_ok())?;
         }
@@ -126,7 +156,7 @@ impl<'a, T: Real> ActiveSet<'a, T> {
     /// Makes every point active, with its output up to date.
     pub(super) fn unshrink(&mut self, state: &mut State) -> Result<()> {
         if self.is_shrunk() {
-            (self.points, self.store) = (state.all(), None);
+            (self.points, self.store, self.square_is_whole) = (state.all(), None, false);
         }
         for shrunk in std::mem::take(&mut self.shrunk) {
             let (changed, changes) = shrunk.changes(state);

@@ -2,19 +2,18 @@
 
 use super::Decomposition;
 use super::stopping::Standing;
-use crate::kernel::Store;
 use crate::linalg::{Real, Smallest};
 use crate::runtime::error::Result;
 use crate::solve::qp::extremes::Extremes;
 use crate::solve::qp::pairwise::Subproblem;
 use crate::solve::qp::state::State;
 
-/// Points in a working set, whose f32 kernel matrix about fills a second-level cache. It has
-/// up to twice as many where that is under one in `FREE_PER_POINT` of the free variables.
-const SIZE: usize = 512;
+/// A working set has one point for every `FREE_PER_POINT` free variables, within this range. The columns
+/// that it uses then stay in the second-level cache.
+const SIZES: (usize, usize) = (768, 1024);
 const FREE_PER_POINT: usize = 4;
-/// Up to this many active points are one working set, whose columns are computed as they are needed.
-pub(super) const WHOLE: usize = 2048;
+/// Up to this many active points are one working set.
+pub(super) const WHOLE: usize = 1536;
 /// A working set is left once its violation has fallen to this fraction, or after this many steps
 /// for each of its points: the points outside it are about to move anyway.
 const REDUCTION: f64 = 0.2;
@@ -27,23 +26,20 @@ const UNDERSHOOT: f64 = 0.95;
 
 impl<T: Real> Decomposition<'_, '_, T> {
     pub(super) fn take_pairwise_steps(&mut self, standing: &Standing) -> Result<()> {
-        let (steps_left, whole) = (self.iterations_left(), self.active.points.len() <= WHOLE);
+        let (steps_left, whole) = (self.iterations_left(), self.active.is_one_working_set());
         let (state, points) = (&mut *self.state, &mut self.working_set);
-        let mut own;
-        let (store, reduction) = if whole {
+        let reduction = if whole {
             points.clone_from(&self.active.points);
-            (self.active.store(state)?, WHOLE_REDUCTION[usize::from(!T::SINGLE)])
+            WHOLE_REDUCTION[usize::from(!T::SINGLE)]
         } else {
             *points = select(state, &self.active.points, points, &standing.extremes);
-            let index = state.source_index(points);
-            own = Store::new(state.runtime, state.problem.source, &index, 0)?;
-            own.fetch(state.runtime, &index)?;
-            (&mut own, REDUCTION)
+            REDUCTION
         };
+        let square = self.active.square(state, points)?;
         let tolerance = (reduction * standing.violation).max(UNDERSHOOT * standing.aim());
         let most_steps = steps_left.min(STEPS_PER_POINT * points.len() + LEAST_STEPS);
         let steps =
-            Subproblem::new(state, points, store, &standing.extremes).solve(state, tolerance, most_steps)?;
+            Subproblem::new(state, points, square, &standing.extremes).solve(state, tolerance, most_steps)?;
         state.iterations += steps;
         let entries = self.active.update_outputs(state, points)? * self.active.points.len();
         let entry = if whole { 0.2 } else { state.problem.source.nanoseconds::<T>() };
@@ -55,7 +51,7 @@ impl<T: Real> Decomposition<'_, '_, T> {
 
 /// The next working set: some free points of the last, which damps zigzags, and the worst violators.
 fn select(state: &State, active: &[usize], last: &[usize], extremes: &Extremes) -> Vec<usize> {
-    let size = (state.free / FREE_PER_POINT).clamp(SIZE, 2 * SIZE);
+    let size = (state.free / FREE_PER_POINT).clamp(SIZES.0, SIZES.1);
     let mut chosen = vec![false; state.outputs.len()];
     let free = last.iter().rev().copied().filter(|&point| state.has_free_variable(point));
     let mut points: Vec<usize> = free.take(size / 2).collect();

@@ -1,0 +1,162 @@
+//! The kernel matrix among a few thousand points at most, whose columns are computed as they are needed.
+//!
+//! The columns share one buffer, which serves one set of points after another: fresh pages cost several
+//! times as much as the entries on them.
+
+use super::dense::{self, Strips};
+use super::packed::line;
+use super::{Layout, PackedRows, Source};
+use crate::linalg::{Aligned, Real, aligned, axpy, gather};
+use crate::runtime::Runtime;
+use crate::runtime::error::Result;
+
+const MISSING: usize = usize::MAX;
+/// Columns that are computed together, from features and from a callable.
+const BATCH: usize = 12;
+const CALLABLE_BATCH: usize = 192;
+/// A column that takes less than this is computed alone: while other threads could help, and while none can.
+const SINGLE_NANOSECONDS: [f64; 2] = [1500.0, 3000.0];
+/// An entry that takes longer than this is worth keeping for a second use.
+const DEAR_NANOSECONDS: f64 = 1.0;
+
+/// Points and columns are numbered by their place in the set.
+pub(crate) struct Square<'s, T> {
+    source: &'s Source<'s>,
+    rows: PackedRows<T>,
+    /// Where each column starts in `values`, of which `used` are taken.
+    starts: Vec<usize>,
+    values: Aligned<T>,
+    used: usize,
+    /// Room for a centre's packed values.
+    centre: Vec<(u32, T)>,
+}
+
+impl<'s, T: Real> Square<'s, T> {
+    /// A square of no points.
+    pub(crate) fn new(source: &'s Source<'s>) -> Self {
+        let (starts, centre) = Default::default();
+        Self { source, rows: PackedRows::none(), starts, values: aligned(0), used: 0, centre }
+    }
+
+    /// Moves to the points `index` of the source.
+    pub(crate) fn reset(&mut self, runtime: &Runtime, index: &[usize]) -> Result<()> {
+        (self.rows, self.used) = (self.source.rows_in_lanes(runtime, index, line::<T>())?, 0);
+        self.starts.clear();
+        self.starts.resize(index.len(), MISSING);
+        if self.values.capacity() < index.len() * self.padded() {
+            runtime.reserve::<T>("stored columns of the kernel matrix", index.len(), self.padded())?;
+            self.values = Aligned::with_capacity(64, index.len() * self.padded());
+        }
+        Ok(())
+    }
+
+    /// Keeps only the points at the ascending `places`.
+    pub(crate) fn narrow(&mut self, runtime: &Runtime, places: &[usize]) -> Result<()> {
+        let (starts, index) = (gather(&self.starts, places), gather(&self.rows.index, places));
+        self.reset(runtime, &index)?;
+        let mut kept: Vec<usize> =
+            (0..places.len()).filter(|&k| self.is_dear() && starts[k] != MISSING).collect();
+        // In this order no entry is overwritten before it has moved.
+        kept.sort_unstable_by_key(|&k| starts[k]);
+        for k in kept {
+            let start = self.take(k);
+            places
+                .iter()
+                .zip(start..)
+                .for_each(|(place, to)| self.values[to] = self.values[starts[k] + place]);
+        }
+        Ok(())
+    }
+
+    /// The length of a column: the points, and finite values up to a whole number of vectors.
+    pub(crate) fn padded(&self) -> usize {
+        self.starts.len().next_multiple_of(line::<T>())
+    }
+
+    #[inline(always)]
+    pub(crate) fn has(&self, place: usize) -> bool {
+        self.starts[place] != MISSING
+    }
+
+    /// A column that has been fetched.
+    #[inline(always)]
+    pub(crate) fn column(&self, place: usize) -> &[T] {
+        &self.values[self.starts[place]..][..self.padded()]
+    }
+
+    fn is_dear(&self) -> bool {
+        self.source.nanoseconds::<T>() > DEAR_NANOSECONDS
+    }
+
+    fn dense_layout(&self) -> Option<&'s Layout> {
+        self.source.layout().filter(|layout| !layout.has_sparse_part())
+    }
+
+    /// A column has the same entries either way, so this may depend on the threads.
+    fn goes_singly(&self, runtime: &Runtime) -> bool {
+        let nanoseconds = self.starts.len() as f64 * self.source.nanoseconds::<T>();
+        let alone = runtime.workers.threads_for(f64::INFINITY) == 1;
+        self.dense_layout().is_some() && nanoseconds < SINGLE_NANOSECONDS[usize::from(alone)]
+    }
+
+    /// How many columns are best fetched together.
+    pub(crate) fn batch(&self, runtime: &Runtime) -> usize {
+        match self.goes_singly(runtime) {
+            true => 1,
+            false if self.source.is_callable() => CALLABLE_BATCH,
+            false => BATCH,
+        }
+    }
+
+    /// Gives a column the next room in the buffer, and returns its start.
+    fn take(&mut self, place: usize) -> usize {
+        (self.starts[place], self.used) = (self.used, self.used + self.padded());
+        if self.values.len() < self.used {
+            self.values.resize(self.used, T::default());
+        }
+        self.starts[place]
+    }
+
+    /// Computes these distinct columns, which are missing.
+    pub(crate) fn fetch(&mut self, runtime: &Runtime, places: &[usize]) -> Result<()> {
+        let (source, first, padded) = (self.source, self.used, self.padded());
+        places.iter().for_each(|&place| _ = self.take(place));
+        let dense = self.dense_layout();
+        let out = &mut self.values[first..self.used];
+        if let (&[place], Some(layout)) = (places, dense) {
+            let strips = Strips { values: &self.rows.packed, depth: layout.depth(), size: self.rows.strip };
+            self.rows.as_centre(layout, place, &mut self.centre);
+            dense::fill_one(source.level, layout.direct, strips, &self.centre, out);
+            layout.function.apply(source.level, out);
+            return Ok(());
+        }
+        let filled = source.centres(runtime, &gather(&self.rows.index, places)).and_then(|centres| {
+            source.block(runtime, &self.rows, &centres, out.chunks_exact_mut(padded).collect())
+        });
+        filled.inspect_err(|_| {
+            places.iter().for_each(|&place| self.starts[place] = MISSING);
+            self.used = first;
+        })
+    }
+
+    /// sums[r] += Σ K[r, c]·weights[c], over distinct columns.
+    pub(crate) fn add_product(
+        &mut self,
+        runtime: &Runtime,
+        places: &[usize],
+        weights: &[f64],
+        sums: &mut [f64],
+    ) -> Result<()> {
+        let missing =
+            |square: &Self| (0..places.len()).filter(|&k| !square.has(places[k])).collect::<Vec<_>>();
+        if self.is_dear() && !self.source.collapses() {
+            self.fetch(runtime, &gather(places, &missing(self)))?;
+        }
+        for (&place, &weight) in places.iter().zip(weights).filter(|(place, _)| self.has(**place)) {
+            axpy(sums, weight, self.column(place));
+        }
+        let rest = missing(self);
+        let centres = gather(&self.rows.index, &gather(places, &rest));
+        self.source.add_product(runtime, &self.rows, &centres, &gather(weights, &rest), sums)
+    }
+}
