@@ -2,6 +2,7 @@
 
 use ndarray::{Array1, Array2, ArrayView2, Axis};
 
+use super::terms::Need;
 use super::{Band, Encoder, Output, Predictor, Regression, Response, Shape};
 use crate::data::{Input, Label, Table};
 use crate::runtime::error::{Result, invalid};
@@ -60,10 +61,10 @@ impl<'a> Query<'a> {
 
     /// The values of a regressor with one response, or +1 for inliers and −1 for outliers.
     pub fn values(&self) -> Result<Array1<f64>> {
-        let values = match self.predictor.output {
-            Output::Inlier => self.decisions()?.mapv_into(|value| if value >= 0.0 { 1.0 } else { -1.0 }),
-            _ => self.responses()?,
-        };
+        if self.predictor.output == Output::Inlier {
+            return self.inliers();
+        }
+        let values = self.responses()?;
         if values.ncols() > 1 {
             return Err(invalid("model", "predicts several columns: ask it for its responses"));
         }
@@ -166,18 +167,29 @@ impl<'a> Query<'a> {
     /// The place in [`Predictor::classes`] of the class with the highest score.
     pub fn class_indices(&self) -> Result<Vec<usize>> {
         let classes = self.class_count()?;
+        let need = if self.predictor.output.has_probabilities() { Need::Values } else { Need::Signs };
         let winners = |decisions: ArrayView2<f64>, out: &mut [usize]| {
             for (out, scores) in out.iter_mut().zip(self.predictor.output.scores(decisions).columns()) {
                 *out = (1..classes)
                     .fold(0, |best, class| if scores[class] > scores[best] { class } else { best });
             }
         };
-        self.encoded(|runtime, x| self.predictor.terms.map(runtime, x, self.basis, 1, &winners))
+        self.encoded(|runtime, x| self.predictor.terms.map(runtime, x, self.basis, need, 1, &winners))
     }
 
     /// The label of the class with the highest score.
     pub fn labels(&self) -> Result<Vec<&'a Label>> {
         Ok(self.class_indices()?.into_iter().map(|class| &self.predictor.classes()[class]).collect())
+    }
+
+    fn inliers(&self) -> Result<Array1<f64>> {
+        let signs = |decisions: ArrayView2<f64>, out: &mut [f64]| {
+            out.iter_mut()
+                .zip(decisions)
+                .for_each(|(out, &value)| *out = if value >= 0.0 { 1.0 } else { -1.0 });
+        };
+        self.encoded(|runtime, x| self.predictor.terms.map(runtime, x, self.basis, Need::Signs, 1, &signs))
+            .map(Array1::from)
     }
 
     fn regression(&self) -> Result<&'a Regression> {
@@ -231,7 +243,7 @@ impl<'a> Query<'a> {
         columns: usize,
         emit: &(dyn Fn(ArrayView2<f64>, &mut [f64]) + Sync),
     ) -> Result<Array2<f64>> {
-        let values = self.predictor.terms.map(runtime, x, self.basis, columns, emit)?;
+        let values = self.predictor.terms.map(runtime, x, self.basis, Need::Values, columns, emit)?;
         Ok(Array2::from_shape_vec((x.rows(), columns), values).expect("`columns` values for each row"))
     }
 

@@ -14,7 +14,15 @@ use crate::runtime::error::{Result, invalid};
 const BATCH: usize = 256;
 /// A batch shrinks until it has at most this many decision values, or `LEAST_BATCH` rows.
 const MOST_DECISIONS: usize = 1 << 22;
-const LEAST_BATCH: usize = 8;
+pub(super) const LEAST_BATCH: usize = 8;
+
+/// What a prediction takes from the decision values.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Need {
+    Values,
+    /// Only the winner of their votes, or the sign of the one value.
+    Signs,
+}
 
 /// The weighted sums of kernel terms that give a predictor its decision values.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -100,9 +108,10 @@ impl Terms {
         runtime: &'a Runtime,
         x: Input<'a>,
         basis: Option<ArrayView2<f64>>,
+        need: Need,
     ) -> Result<Evaluator<'a>> {
         match self {
-            Self::Kernel(terms) => terms.evaluator(runtime, x, basis),
+            Self::Kernel(terms) => terms.evaluator(runtime, x, basis, need),
             Self::Learned(terms) => Ok(terms.evaluator(x)),
         }
     }
@@ -114,6 +123,7 @@ impl Terms {
         runtime: &Runtime,
         x: Input,
         basis: Option<ArrayView2<f64>>,
+        need: Need,
         count: usize,
         emit: &(dyn Fn(ArrayView2<f64>, &mut [T]) + Sync),
     ) -> Result<Vec<T>> {
@@ -123,7 +133,7 @@ impl Terms {
                 format!("has {found} features, but the model is expecting {expected} features as input");
             return Err(invalid("X", problem));
         }
-        let evaluator = self.evaluator(runtime, x, basis)?;
+        let evaluator = self.evaluator(runtime, x, basis, need)?;
         let batch = evaluator.batch.min((MOST_DECISIONS / self.outputs()).max(LEAST_BATCH));
         runtime.reserve::<T>("the predictions", x.rows(), count)?;
         let mut results = vec![T::default(); x.rows() * count];

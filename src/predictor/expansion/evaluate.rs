@@ -8,17 +8,16 @@ use ndarray::{Array2, ArrayView2, aview1};
 use super::{Expansion, by_pair, decision_of};
 use crate::data::{Csr, Input, Points};
 use crate::kernel::{Centres, Function, Layout, Source};
-use crate::linalg::{Real, axpy};
+use crate::linalg::{Real, axpy, gather};
 use crate::predictor::Basis;
-use crate::predictor::terms::Evaluator;
-use crate::runtime::Runtime;
+use crate::predictor::terms::{Evaluator, LEAST_BATCH, Need};
 use crate::runtime::error::Result;
+use crate::runtime::{Runtime, get_or_try};
 
 /// Sparse rows share an index of their features, and callables have a cost for each call.
 const LARGE_BATCH: usize = 2048;
 /// Very wide rows are packed about this many values at a time, but in whole cache lines of rows.
 const MOST_PACKED: usize = 1 << 20;
-const LEAST_BATCH: usize = 8;
 /// Checking and packing a row takes as long as this many terms.
 const TERMS_PER_ROW: usize = 30;
 
@@ -32,6 +31,8 @@ pub(crate) struct Prepared {
     double: OnceLock<Packed<f64>>,
     single: OnceLock<Packed<f32>>,
     intercepts: Vec<f64>,
+    /// Filled by the first prediction of labels.
+    doubt: OnceLock<Option<f64>>,
 }
 
 enum Packed<T> {
@@ -134,10 +135,7 @@ impl Expansion {
         Ok(())
     }
 
-    fn prepare(&self, runtime: &Runtime, x: Input) -> Result<&Prepared> {
-        if let Some(prepared) = self.prepared.get() {
-            return Ok(prepared);
-        }
+    fn prepare(&self, runtime: &Runtime, x: Input) -> Result<Prepared> {
         let scaled = self.scales().and_then(|scales| Some(self.vectors.clone()?.over(scales)));
         let centres = scaled.as_ref().or(self.vectors.as_ref());
         let layout =
@@ -146,36 +144,8 @@ impl Expansion {
         let index = if layout.is_some() { (0..self.support.len()).collect() } else { self.support.clone() };
         let mut intercepts = self.intercepts.clone();
         axpy(&mut intercepts, -1.0, &self.sums_at_origin(runtime, &source, &index)?);
-        let (double, single) = Default::default();
-        Ok(self.prepared.get_or_init(|| Prepared { scaled, layout, index, double, single, intercepts }))
-    }
-
-    /// The centres in one precision, which its first prediction packs.
-    fn packed<'p, T: Real>(
-        &self,
-        (runtime, source): (&Runtime, &Source),
-        prepared: &Prepared,
-        cell: &'p OnceLock<Packed<T>>,
-    ) -> Result<&'p Packed<T>> {
-        if let Some(packed) = cell.get() {
-            return Ok(packed);
-        }
-        let packed = self.pack(runtime, source, &prepared.index)?;
-        Ok(cell.get_or_init(|| packed))
-    }
-
-    /// [`Self::sums`] for some rows of `x`, each over the scales.
-    fn scaled_sums<T: Real>(
-        &self,
-        (runtime, source): (&Runtime, &Source),
-        packed: &Packed<T>,
-        x: Input,
-        rows: Range<usize>,
-    ) -> Result<Array2<f64>> {
-        let index: Vec<usize> = rows.collect();
-        let Some(scales) = self.scales() else { return self.sums(runtime, source, packed, &index) };
-        let (scaled, all) = (x.select(runtime, &index)?.over(scales), Vec::from_iter(0..index.len()));
-        self.sums(runtime, &source.with_rows((&scaled).into()), packed, &all)
+        let (double, single, doubt) = Default::default();
+        Ok(Prepared { scaled, layout, index, double, single, intercepts, doubt })
     }
 
     pub(in crate::predictor) fn evaluator<'a>(
@@ -183,44 +153,41 @@ impl Expansion {
         runtime: &'a Runtime,
         x: Input<'a>,
         basis: Option<ArrayView2<f64>>,
+        need: Need,
     ) -> Result<Evaluator<'a>> {
-        let prepared = self.prepare(runtime, x)?;
-        let source = source(&prepared.layout, prepared.scaled.as_ref().or(self.vectors.as_ref()), x)?;
+        let prepared = get_or_try(&self.prepared, || self.prepare(runtime, x))?;
+        let centres = prepared.scaled.as_ref().or(self.vectors.as_ref());
+        let source = source(&prepared.layout, centres, x)?;
         let mut trend = vec![0.0; if self.basis == Basis::None { 0 } else { x.rows() }];
         self.basis.add(x, basis, &self.basis_coef, &mut trend)?;
-        let callable = source.is_callable();
+        let (callable, by_pair) = (source.is_callable(), self.goes_by_pair(&source));
         let nanoseconds = (self.support.len() + TERMS_PER_ROW) as f64 * source.nanoseconds::<f64>()
             + self.intercepts.len() as f64;
-        let (by_pair, single) = (self.goes_by_pair(&source), self.single && matches!(x, Input::Single(_)));
-        let single =
-            single.then(|| self.packed((runtime, &source), prepared, &prepared.single)).transpose()?;
-        if single.is_none() {
-            self.packed((runtime, &source), prepared, &prepared.double)?;
+        let single = self.single && matches!(x, Input::Single(_));
+        let screens = need == Need::Signs && !single && !by_pair && self.basis == Basis::None;
+        let doubt = centres.filter(|_| screens).and_then(|centres| {
+            *prepared.doubt.get_or_init(|| self.doubt(&source.with_rows(centres.into()), &prepared.index))
+        });
+        let batches = Batches {
+            expansion: self,
+            prepared,
+            runtime,
+            source,
+            x,
+            single: single || doubt.is_some(),
+            doubt,
+        };
+        // Packing comes before the threads share out the rows, or each of them would do it.
+        match batches.single {
+            true => batches.packed(&prepared.single).map(drop)?,
+            false => batches.packed(&prepared.double).map(drop)?,
         }
-        let largest_norm = if single.is_some() { self.largest_single_norm() } else { 0.0 };
         let mut evaluator = Evaluator::new(if callable { 0.0 } else { nanoseconds }, move |rows| {
-            let (engine, norm) = ((runtime, &source), x.validate_rows("X", rows.clone())?);
-            let in_double =
-                |rows| self.scaled_sums(engine, self.packed(engine, prepared, &prepared.double)?, x, rows);
-            let mut sums = match single {
-                Some(packed) => self.scaled_sums(engine, packed, x, rows.clone())?,
-                None => in_double(rows.clone())?,
-            };
-            if single.is_some() && norm > largest_norm {
-                for (k, i) in rows.clone().enumerate() {
-                    if x.validate_rows("X", i..i + 1)? > largest_norm {
-                        sums.column_mut(k).assign(&in_double(i..i + 1)?.column(0));
-                    }
-                }
-            }
-            let by_decision = sums.as_slice_mut().expect("made in row order").chunks_exact_mut(rows.len());
-            by_decision
-                .zip(&prepared.intercepts)
-                .for_each(|(sums, intercept)| sums.iter_mut().for_each(|sum| *sum += intercept));
+            let mut decisions = batches.decide(rows.clone())?;
             if !trend.is_empty() {
-                sums += &aview1(&trend[rows]);
+                decisions += &aview1(&trend[rows]);
             }
-            Ok(sums)
+            Ok(decisions)
         });
         if callable || matches!(self.vectors, Some(Points::Sparse(_))) {
             evaluator.batch = LARGE_BATCH;
@@ -232,5 +199,64 @@ impl Expansion {
             evaluator.batch = evaluator.batch.min(1 + by_pair::MOST_VALUES / self.support.len().max(1));
         }
         Ok(evaluator)
+    }
+}
+
+/// What the batches of one prediction share.
+struct Batches<'a> {
+    expansion: &'a Expansion,
+    prepared: &'a Prepared,
+    runtime: &'a Runtime,
+    source: Source<'a>,
+    x: Input<'a>,
+    /// Whether rows are tried in f32 and, if only their signs count, the doubt about those.
+    single: bool,
+    doubt: Option<f64>,
+}
+
+impl Batches<'_> {
+    /// The centres in one precision, which its first prediction packs.
+    fn packed<'p, T: Real>(&self, cell: &'p OnceLock<Packed<T>>) -> Result<&'p Packed<T>> {
+        get_or_try(cell, || self.expansion.pack(self.runtime, &self.source, &self.prepared.index))
+    }
+
+    /// The decision values of the rows `index`, less the basis, in the precision of `cell`.
+    fn decisions<T: Real>(&self, cell: &OnceLock<Packed<T>>, index: &[usize]) -> Result<Array2<f64>> {
+        let (Self { expansion, runtime, source, .. }, packed) = (self, self.packed(cell)?);
+        let mut sums = match expansion.scales() {
+            None => expansion.sums(runtime, source, packed, index)?,
+            Some(scales) => {
+                let (scaled, all) =
+                    (self.x.select(runtime, index)?.over(scales), Vec::from_iter(0..index.len()));
+                expansion.sums(runtime, &source.with_rows((&scaled).into()), packed, &all)?
+            }
+        };
+        let by_decision = sums.as_slice_mut().expect("made in row order").chunks_exact_mut(index.len());
+        by_decision
+            .zip(&self.prepared.intercepts)
+            .for_each(|(sums, intercept)| sums.iter_mut().for_each(|sum| *sum += intercept));
+        Ok(sums)
+    }
+
+    /// Checks some rows and computes them, in f64 wherever f32 will not do.
+    fn decide(&self, rows: Range<usize>) -> Result<Array2<f64>> {
+        let (norm, index) = (self.x.validate_rows("X", rows.clone())?, Vec::from_iter(rows));
+        if !self.single {
+            return self.decisions(&self.prepared.double, &index);
+        }
+        let mut decisions = self.decisions(&self.prepared.single, &index)?;
+        let settled = self.doubt.map(|doubt| self.expansion.settled(decisions.view(), doubt));
+        let (largest_norm, mut again) = (self.expansion.largest_single_norm(), Vec::new());
+        for (k, &i) in index.iter().enumerate() {
+            let overflows = norm > largest_norm && self.x.validate_rows("X", i..i + 1)? > largest_norm;
+            if overflows || settled.as_ref().is_some_and(|settled| !settled[k]) {
+                again.push(k);
+            }
+        }
+        if !again.is_empty() {
+            let exact = self.decisions(&self.prepared.double, &gather(&index, &again))?;
+            again.iter().zip(exact.columns()).for_each(|(&k, exact)| decisions.column_mut(k).assign(&exact));
+        }
+        Ok(decisions)
     }
 }

@@ -1,6 +1,9 @@
-//! When f32 rows may be predicted in f32, which is twice as quick.
+//! When rows may be predicted in f32, which is twice as quick: f32 rows if that is accurate enough, and
+//! any rows whose label it leaves in no doubt.
 
-use super::Expansion;
+use ndarray::{ArrayView1, ArrayView2};
+
+use super::{Expansion, pairs};
 use crate::kernel::{Function, Source};
 use crate::linalg::Real;
 
@@ -8,28 +11,71 @@ use crate::linalg::Real;
 const LOOSEST: f64 = 1e-3;
 /// Adding a term to a tile's sum errs by about this many roundings of its coefficient.
 const SUMMING: f64 = 24.0;
-/// A unit in this range leaves the coefficients within that of f32.
+/// A unit or a largest coefficient in this range leaves the coefficients within that of f32.
 const UNITS: std::ops::Range<f64> = 1e-6..1e6;
 /// The squares of a row with a larger norm could overflow.
 const LARGEST_NORM: f64 = 1e15;
+/// A sign is in doubt within this many times the bound, since the errors of repeated terms add up.
+const DOUBT: f64 = 4.0;
+/// With a wider doubt, beside a margin of 1, too many rows would be predicted twice.
+const WIDEST_DOUBT: f64 = 0.2;
 
 impl Expansion {
-    /// Lets f32 rows be predicted in f32, if the bound on that rounding is within `tol` times `unit`.
-    /// Only the RBF has a bound that holds for any new row. `source` is that of the fit.
-    pub(crate) fn allow_single(&mut self, source: &Source, tol: f64, unit: f64) {
-        if !matches!(self.function, Function::Rbf { .. }) || !UNITS.contains(&unit) {
-            return;
+    /// The bound on the f32 rounding of a decision value, whose terms are the centres `index` of `source`.
+    /// Only the RBF has one that holds for any new row.
+    fn single_error(&self, source: &Source, index: &[usize]) -> Option<f64> {
+        if !matches!(self.function, Function::Rbf { .. }) {
+            return None;
         }
-        let noise = source.noise::<f32>(&self.support);
+        let noise = source.noise::<f32>(index);
         // A pair's terms are in two rows of the coefficients, unless there is only one.
-        let error = |coefficients: ndarray::ArrayView1<f64>| {
+        let error = |coefficients: ArrayView1<f64>| {
             let terms = coefficients.iter().zip(&noise);
             terms.map(|(a, noise)| (a * (noise + SUMMING * f32::ROUNDING)).powi(2)).sum::<f64>()
         };
         let rows = self.coefficients.rows().into_iter().map(error);
         let squared = rows.fold(0.0, f64::max) * self.coefficients.nrows().min(2) as f64;
-        self.single =
-            noise.iter().all(|noise| noise.is_finite()) && squared.sqrt() <= tol.min(LOOSEST) * unit;
+        noise.iter().all(|noise| noise.is_finite()).then_some(squared.sqrt())
+    }
+
+    /// Lets f32 rows be predicted in f32, if the bound on that rounding is within `tol` times `unit`.
+    /// `source` is that of the fit.
+    pub(crate) fn allow_single(&mut self, source: &Source, tol: f64, unit: f64) {
+        let within = |error: f64| UNITS.contains(&unit) && error <= tol.min(LOOSEST) * unit;
+        self.single = self.single_error(source, &self.support).is_some_and(within);
+    }
+
+    /// How near to 0 an f32 decision value leaves its sign in doubt, unless f32 is of no use for signs.
+    pub(super) fn doubt(&self, source: &Source, index: &[usize]) -> Option<f64> {
+        let largest = |values: &mut dyn Iterator<Item = &f64>| {
+            values.fold(0.0, |most: f64, value| most.max(value.abs()))
+        };
+        // Where the decision value is 0 the terms sum to minus the intercept, and share their row's rounding.
+        let shared = SUMMING * f32::ROUNDING * largest(&mut self.intercepts.iter());
+        let doubt = DOUBT * (self.single_error(source, index)? + shared);
+        (UNITS.contains(&largest(&mut self.coefficients.iter())) && doubt < WIDEST_DOUBT).then_some(doubt)
+    }
+
+    /// Whether the signs that are beyond `doubt` settle each row's label.
+    pub(super) fn settled(&self, decisions: ArrayView2<f64>, doubt: f64) -> Vec<bool> {
+        let (classes, rows) = (self.counts.len().max(2), decisions.ncols());
+        // For each class and row, the votes that are certainly won and certainly lost.
+        let (mut won, mut lost) = (vec![0u32; classes * rows], vec![0u32; classes * rows]);
+        for ((i, j), values) in pairs(classes).zip(decisions.rows()) {
+            let values = values.to_slice().expect("made in row order");
+            for (winner, loser, sign) in [(i, j, 1.0), (j, i, -1.0)] {
+                let tallies = won[winner * rows..].iter_mut().zip(&mut lost[loser * rows..]);
+                for ((won, lost), value) in tallies.zip(values) {
+                    let certain = u32::from(sign * value > doubt);
+                    (*won, *lost) = (*won + certain, *lost + certain);
+                }
+            }
+        }
+        let settled = |row: usize| {
+            let most = (0..classes).map(|class| won[class * rows + row]).max().unwrap_or(0);
+            (0..classes).filter(|class| classes as u32 - 1 - lost[class * rows + row] >= most).count() == 1
+        };
+        (0..rows).map(settled).collect()
     }
 
     /// The norm above which a row is predicted in f64 all the same.

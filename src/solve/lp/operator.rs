@@ -7,8 +7,8 @@ use faer::Mat;
 use super::{PrimalDual, Problem};
 use crate::kernel::{PackedRows, Source, Store};
 use crate::linalg::{Real, axpy, dot, gather, nonzero};
-use crate::runtime::Runtime;
 use crate::runtime::error::Result;
+use crate::runtime::{Runtime, get_or_try};
 
 /// The most that is spent on keeping the pool's columns, where features are many.
 const STORE_BYTES: usize = 768 << 20;
@@ -144,13 +144,8 @@ impl<'a> Operator<'a> {
         let (rows, weights) = nonzero(self.problem.net(multipliers));
         let (rows, sums) = (gather(&self.problem.rows, &rows), &mut prices[self.problem.extras.len()..]);
         if self.single_suffices(&weights, accuracy) {
-            let single = match columns.single.get() {
-                Some(single) => single,
-                None => {
-                    let single = self.transposed.rows(self.runtime, &columns.packed.index)?;
-                    columns.single.get_or_init(|| single)
-                }
-            };
+            let single =
+                get_or_try(&columns.single, || self.transposed.rows(self.runtime, &columns.packed.index))?;
             self.transposed.add_product(self.runtime, single, &rows, &weights, sums)?;
         } else {
             self.transposed.add_product(self.runtime, &columns.packed, &rows, &weights, sums)?;
