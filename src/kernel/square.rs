@@ -5,6 +5,7 @@
 
 use super::dense::{self, Strips};
 use super::packed::line;
+use super::source::Origin;
 use super::{Layout, PackedRows, Source};
 use crate::linalg::{Aligned, Real, aligned, axpy, gather};
 use crate::runtime::Runtime;
@@ -16,6 +17,8 @@ const BATCH: usize = 12;
 const CALLABLE_BATCH: usize = 192;
 /// A column that takes less than this is computed alone: while other threads could help, and while none can.
 const SINGLE_NANOSECONDS: [f64; 2] = [1500.0, 3000.0];
+/// So few entries of a stored matrix are copied without sharing out the work.
+const FEW_ENTRIES: usize = 1 << 14;
 /// An entry that takes longer than this is worth keeping for a second use.
 const DEAR_NANOSECONDS: f64 = 1.0;
 
@@ -130,6 +133,18 @@ impl<'s, T: Real> Square<'s, T> {
             layout.function.apply(source.level, out);
             return Ok(());
         }
+        if let Origin::Matrix { entries, transposed, .. } = &source.origin
+            && !source.is_callable()
+            && out.len() <= FEW_ENTRIES
+        {
+            return entries.fill(
+                *transposed,
+                &self.rows.index,
+                &gather(&self.rows.index, places),
+                out,
+                padded,
+            );
+        }
         let filled = source.centres(runtime, &gather(&self.rows.index, places)).and_then(|centres| {
             source.block(runtime, &self.rows, &centres, out.chunks_exact_mut(padded).collect())
         });
@@ -147,15 +162,13 @@ impl<'s, T: Real> Square<'s, T> {
         weights: &[f64],
         sums: &mut [f64],
     ) -> Result<()> {
-        let missing =
-            |square: &Self| (0..places.len()).filter(|&k| !square.has(places[k])).collect::<Vec<_>>();
-        if self.is_dear() && !self.source.collapses() {
-            self.fetch(runtime, &gather(places, &missing(self)))?;
+        let mut rest: Vec<usize> = (0..places.len()).filter(|&k| !self.has(places[k])).collect();
+        if !rest.is_empty() && self.is_dear() && !self.source.collapses() {
+            self.fetch(runtime, &gather(places, &std::mem::take(&mut rest)))?;
         }
         for (&place, &weight) in places.iter().zip(weights).filter(|(place, _)| self.has(**place)) {
             axpy(sums, weight, self.column(place));
         }
-        let rest = missing(self);
         let centres = gather(&self.rows.index, &gather(places, &rest));
         self.source.add_product(runtime, &self.rows, &centres, &gather(weights, &rest), sums)
     }

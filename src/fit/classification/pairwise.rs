@@ -1,5 +1,7 @@
 //! The two-class problem of each pair of classes.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use crate::data::Label;
 use crate::fit::formulations::Sample;
 use crate::fit::hull::nearest;
@@ -102,13 +104,20 @@ impl<'a> Pairs<'a> {
             Boundary::constant(f64::from(members[j].is_empty()) - f64::from(members[i].is_empty()))
         };
         let mut boundaries: Vec<Boundary> = pairs(classes.len()).map(constant).collect();
+        let longest = AtomicUsize::new(0);
         let improve = |(i, j): (usize, usize), boundary: &mut Boundary, settings: &Settings| {
             let points = members[i].len() + members[j].len();
             if boundary.rows_used == points || (boundary.rows_used > 0 && runtime.out_of_time()) {
                 return Ok(());
             }
             let (sample, signs) = self.sample((i, j));
-            let found = separate(runtime, &sample, &signs, self.margin, settings)?;
+            let mut found = separate(runtime, &sample, &signs, self.margin, settings)?;
+            // Only the longest history is reported, and there can be a million pairs.
+            if longest.load(Relaxed) > found.iterations {
+                found.history = Vec::new();
+            } else {
+                longest.fetch_max(found.iterations, Relaxed);
+            }
             if found.rows_used > boundary.rows_used {
                 *boundary = if self.keep_sums { found } else { Boundary { sums: Vec::new(), ..found } };
             }
@@ -124,6 +133,7 @@ impl<'a> Pairs<'a> {
         let nanoseconds = self.nanoseconds(boundaries.len());
         for most_points in qp::stages(if runtime.has_time_limit() && classes.len() > 2 { largest } else { 0 })
         {
+            longest.store(0, Relaxed);
             let settings = Settings { most_points, ..*self.settings };
             let tasks = pairs(classes.len()).zip(&mut boundaries).filter(|(pair, _)| self.has_rows(*pair));
             runtime.each(tasks, nanoseconds, |(pair, boundary)| improve(pair, boundary, &settings))?;

@@ -22,20 +22,22 @@ pub(super) struct LowRank {
     /// The diagonal of K − G·Gᵀ.
     remainder: Vec<f64>,
     pub rounding: f64,
+    /// The norm of the coefficients that were last found with it.
+    pub norm_sought: f64,
 }
 
 impl LowRank {
     pub(super) fn new(state: &State) -> Self {
         let largest = state.diagonal.iter().fold(0.0, |largest: f64, entry| largest.max(entry.abs()));
         let factor = Mat::zeros(state.diagonal.len(), 0);
-        Self { factor, remainder: state.diagonal.clone(), rounding: ROUNDING * largest }
+        Self { factor, remainder: state.diagonal.clone(), rounding: ROUNDING * largest, norm_sought: 0.0 }
     }
 
     /// Adds columns, up to about `rank`, until the mean remainder is within `error`. Returns
     /// what it has above rounding, or infinity if K is indefinite.
     pub(super) fn extend(&mut self, state: &State, rank: usize, error: f64) -> Result<f64> {
         let (runtime, source, count) = (state.runtime, state.problem.source, self.remainder.len());
-        let (rows, error) = (source.rows(runtime, &state.problem.points)?, error.max(self.rounding));
+        let (rows, error) = (source.rows::<f64>(runtime, &state.problem.points)?, error.max(self.rounding));
         runtime.reserve::<f64>("a factor of the kernel matrix", count, rank + BATCH)?;
         self.factor.reserve(count, rank + BATCH);
         while self.remainder.iter().all(|&left| left >= -INDEFINITE * self.rounding) {

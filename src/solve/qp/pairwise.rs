@@ -8,6 +8,7 @@ use fearless_simd::{dispatch, prelude::*};
 
 use super::extremes::Extremes;
 use super::problem::{NEGATIVE_CURVATURE, indefinite};
+use super::scan::Part::{Diagonal, Drift, Falling, Rising};
 use super::scan::Scan;
 use super::state::State;
 use crate::kernel::Square;
@@ -43,17 +44,7 @@ impl<'b, 's, T: Real> Subproblem<'b, 's, T> {
         square: &'b mut Square<'s, T>,
         extremes: &Extremes,
     ) -> Self {
-        let filled = |value: f64| {
-            let mut vector = aligned::<T>(square.padded());
-            vector.fill(T::of(value));
-            vector
-        };
-        let scan = Scan {
-            drift: filled(0.0),
-            diagonal: filled(0.0),
-            rising: vec![filled(f64::INFINITY); state.groups],
-            falling: vec![filled(f64::NEG_INFINITY); state.groups],
-        };
+        let scan = Scan::new(square.padded(), state.groups);
         let (middles, scale) = ([extremes.middle(0), extremes.middle(1)], extremes.violation().max(TINY));
         let mut subproblem = Self {
             points,
@@ -66,7 +57,7 @@ impl<'b, 's, T: Real> Subproblem<'b, 's, T> {
             stored: aligned(0),
         };
         for (place, &point) in points.iter().enumerate() {
-            subproblem.scan.diagonal[place] = T::of(state.diagonal[point]);
+            subproblem.scan.part_mut(Diagonal)[place] = T::of(state.diagonal[point]);
             subproblem.update_gradients(state, place);
         }
         subproblem
@@ -77,8 +68,8 @@ impl<'b, 's, T: Real> Subproblem<'b, 's, T> {
         let point = self.points[place];
         for group in 0..state.groups {
             let (own, shift) = (&state.linear_terms[point], state.outputs[point] - self.middles[group]);
-            self.scan.rising[group][place] = T::of((own.rising[group] + shift) * self.rate);
-            self.scan.falling[group][place] = T::of((own.falling[group] + shift) * self.rate);
+            self.scan.part_mut(Rising(group))[place] = T::of((own.rising[group] + shift) * self.rate);
+            self.scan.part_mut(Falling(group))[place] = T::of((own.falling[group] + shift) * self.rate);
         }
     }
 
@@ -110,8 +101,8 @@ impl<'b, 's, T: Real> Subproblem<'b, 's, T> {
             let (i, j) = (self.points[first], self.points[second]);
             let curvature = curvature::<T>(state, i, j, self.square.column(first)[second].wide())?;
             let Some((up, down)) = pair(state, i, j, worst.group) else { return Ok(steps) };
-            let slope =
-                (self.scan.falling[worst.group][second] + self.scan.drift[second]).wide() - worst.gradient;
+            let slope = (self.scan.part(Falling(worst.group))[second] + self.scan.part(Drift)[second]).wide()
+                - worst.gradient;
             let length =
                 (slope * self.scale / curvature).min(state.room(up, 1.0)).min(state.room(down, -1.0));
             if length <= 0.0 || length.is_nan() {
@@ -120,8 +111,8 @@ impl<'b, 's, T: Real> Subproblem<'b, 's, T> {
             state.step(i, up, length);
             state.step(j, down, -length);
             let relative = length * self.rate;
-            self.scan.drift[first] += T::of(relative * state.problem.ridge(i));
-            self.scan.drift[second] -= T::of(relative * state.problem.ridge(j));
+            self.scan.part_mut(Drift)[first] += T::of(relative * state.problem.ridge(i));
+            self.scan.part_mut(Drift)[second] -= T::of(relative * state.problem.ridge(j));
             self.update_gradients(state, first);
             self.update_gradients(state, second);
             worst = self.scan.shift(

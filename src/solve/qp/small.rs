@@ -7,12 +7,12 @@ use super::pairwise::Subproblem;
 use super::state::State;
 use super::{AIM, Problem, Settings, Solution};
 use crate::kernel::Square;
-use crate::linalg::gather;
+use crate::linalg::axpy;
 use crate::runtime::error::Result;
 use crate::runtime::{Runtime, Status};
 
 const MOST_POINTS: usize = 160;
-/// Up to this many, all columns are computed at once.
+/// Up to this many, all columns are computed at once, as they are wherever one alone is dear.
 const FEW_POINTS: usize = 48;
 const STEPS_PER_POINT: usize = 10;
 /// The unit can change as the steps go on, so they are taken in rounds.
@@ -30,15 +30,21 @@ pub(super) fn solve(runtime: &Runtime, problem: &Problem, settings: &Settings) -
         (State::new(runtime, problem, problem.variables.clone())?, Square::<f64>::new(problem.source));
     let all = state.all();
     square.reset(runtime, &problem.points)?;
-    if count <= FEW_POINTS {
+    if count <= FEW_POINTS || square.batch(runtime) > 1 {
         square.fetch(runtime, &all)?;
     }
     let most_steps = settings.max_iter.unwrap_or(usize::MAX).min(STEPS_PER_POINT * count);
     for _ in 0..MOST_ROUNDS {
-        let (changed, changes) = state.changes(&all);
-        let before = gather(&state.outputs, &changed);
-        square.add_product(runtime, &changed, &changes, &mut state.outputs)?;
-        changed.iter().zip(before).for_each(|(&point, before)| state.commit(point, before));
+        for point in 0..count {
+            let (change, before) = (state.change(point), state.outputs[point]);
+            if change != 0.0 {
+                if !square.has(point) {
+                    square.fetch(runtime, &[point])?;
+                }
+                axpy(&mut state.outputs, change, square.column(point));
+                state.commit(point, before);
+            }
+        }
         let extremes = state.extremes(&all);
         let allowed = settings.tol * state.unit(&extremes);
         let unsound = state.hulls_meet() || (problem.gives_distance && state.is_indefinite());

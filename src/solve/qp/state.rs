@@ -133,14 +133,6 @@ impl<'a> State<'a> {
         self.update_linear_terms(point);
     }
 
-    /// Gives variable k a value within its bounds.
-    pub(super) fn set(&mut self, k: usize, value: f64) {
-        let change = value - self.variables[k].value;
-        if change != 0.0 {
-            self.step(k % self.outputs.len(), k, change);
-        }
-    }
-
     #[inline]
     pub(super) fn is_free(&self, k: usize) -> bool {
         (self.room(k, 1.0) > 0.0) & (self.room(k, -1.0) > 0.0)
@@ -154,8 +146,10 @@ impl<'a> State<'a> {
         self.outputs[k.checked_sub(self.outputs.len()).unwrap_or(k)] + self.variables[k].linear
     }
 
+    #[inline]
     fn coefficient_now(&self, point: usize) -> f64 {
-        self.variables_of(point).map(|k| self.variables[k].value).sum()
+        let second = self.variables.get(point + self.outputs.len());
+        self.variables[point].value + second.map_or(0.0, |second| second.value)
     }
 
     /// How far a point's variables have moved since the outputs took them in.
@@ -239,14 +233,49 @@ impl<'a> State<'a> {
         gather(&self.problem.points, points)
     }
 
+    /// (K + R)·coefficients at some points, in f64.
+    fn exact_outputs(&self, points: &[usize], coefficients: &[f64]) -> Result<Vec<f64>> {
+        let (support, weights) = nonzero(coefficients.iter().copied());
+        let (rows, centres) = (self.source_index(points), self.source_index(&support));
+        let mut outputs = self.problem.source.product::<f64>(self.runtime, &rows, &centres, &weights)?;
+        outputs
+            .iter_mut()
+            .zip(points)
+            .for_each(|(output, &point)| *output += self.problem.ridge(point) * coefficients[point]);
+        Ok(outputs)
+    }
+
+    /// The coefficients for these values of the variables.
+    pub(super) fn coefficients_of(&self, values: &[f64]) -> Vec<f64> {
+        (0..self.outputs.len()).map(|point| self.variables_of(point).map(|k| values[k]).sum()).collect()
+    }
+
+    /// Moves to these feasible values if that lowers the objective. The outputs are exact before and after.
+    pub(super) fn move_if_better(&mut self, values: Vec<f64>, coefficients: &[f64]) -> Result<bool> {
+        let all = self.all();
+        let outputs = self.exact_outputs(&all, coefficients)?;
+        let linear: f64 =
+            values.iter().zip(&self.variables).map(|(value, variable)| value * variable.linear).sum();
+        let better = dot(coefficients, &outputs) / 2.0 + linear < self.objective();
+        if better {
+            for (k, value) in values.into_iter().enumerate() {
+                let change = value - self.variables[k].value;
+                if change != 0.0 {
+                    self.step(k % all.len(), k, change);
+                }
+            }
+            all.iter().for_each(|&point| self.commit(point, 0.0));
+            (self.quadratic, self.outputs, self.travel) = (dot(coefficients, &outputs), outputs, 0.0);
+            // If the time runs out from here on, the levels must be those of the new values.
+            self.report(self.extremes(&all));
+        }
+        Ok(better)
+    }
+
     /// Computes `outputs` afresh in f64 at some points.
     pub(super) fn refresh(&mut self, points: &[usize]) -> Result<()> {
-        let (support, weights) = nonzero(self.coefficients.iter().copied());
-        let (rows, centres) = (self.source_index(points), self.source_index(&support));
-        let exact = self.problem.source.product::<f64>(self.runtime, &rows, &centres, &weights)?;
-        for (&point, exact) in points.iter().zip(exact) {
-            self.outputs[point] = exact + self.problem.ridge(point) * self.coefficients[point];
-        }
+        let exact = self.exact_outputs(points, &self.coefficients)?;
+        points.iter().zip(exact).for_each(|(&point, exact)| self.outputs[point] = exact);
         self.quadratic = dot(&self.coefficients, &self.outputs);
         Ok(())
     }

@@ -30,6 +30,8 @@ pub(super) struct ErrorBounds {
     noise: Vec<f64>,
     exact_at: Vec<f64>,
     pub typical_noise: f64,
+    /// `travel` when the doubtful points were last recomputed.
+    resolved_at: f64,
     /// Whether the entries are f32.
     pub single: bool,
     safety: f64,
@@ -49,10 +51,16 @@ impl ErrorBounds {
             noise,
             exact_at: vec![state.travel; count],
             typical_noise,
+            resolved_at: state.travel,
             single: T::SINGLE,
             safety: FIRST_SAFETY,
             root_count: (count as f64).sqrt(),
         }
+    }
+
+    /// A typical bound among the points that matter.
+    pub(super) fn typical(&self, state: &State) -> f64 {
+        self.typical_noise * (state.travel - self.resolved_at).sqrt()
     }
 
     #[inline]
@@ -76,6 +84,7 @@ impl ErrorBounds {
     /// their group, or for a distance all that could lie near it. No point may be shrunk.
     pub(super) fn resolve(&mut self, state: &mut State, nominal: &Extremes, allowed: f64) -> Result<()> {
         let count = state.outputs.len();
+        self.resolved_at = state.travel;
         let half = if state.problem.gives_distance { -allowed } else { allowed / 2.0 };
         let band = Extremes {
             rising: [0, 1].map(|g| nominal.middle(g) + half),

@@ -21,8 +21,12 @@ struct Share {
     overrun: f64,
 }
 
+pub(super) fn crawls(state: &State) -> bool {
+    state.iterations > CRAWLING * state.outputs.len()
+}
+
 fn newton_share(state: &State) -> Share {
-    match state.iterations > CRAWLING * state.outputs.len() {
+    match crawls(state) {
         true => Share { patience: 0.12, overrun: 64.0 },
         false => Share { patience: 8.0, overrun: 4.0 },
     }

@@ -17,23 +17,27 @@ impl<T: Real> Decomposition<'_, '_, T> {
     pub(super) fn jump(&mut self, rank: usize, standing: &Standing) -> Result<()> {
         let state = &mut *self.state;
         let low_rank = self.low_rank.get_or_insert_with(|| LowRank::new(state));
-        let allowed = standing.aim() / dot(&state.coefficients, &state.coefficients).sqrt();
+        let allowed = standing.aim() / norm(&state.coefficients).max(low_rank.norm_sought);
         if low_rank.extend(state, rank, SOUGHT_ERROR * allowed)? > USEFUL_ERROR * allowed {
             return Ok(());
         }
         self.active.unshrink(state)?;
         state.refresh_all()?;
         if let Some(values) = interior_point::solve(state, low_rank, self.settings.tol)? {
-            values.into_iter().enumerate().for_each(|(k, value)| state.set(k, value));
-            self.active.update_outputs(state, &state.all())?;
-            // If the time runs out from here on, the levels must be those of the new values.
-            state.report(state.extremes(&state.all()));
-            state.refresh_all()?;
-            self.effort.jumped();
-            self.momentum.forget();
+            // The factor's error grows with the coefficients, which may be far larger than they are now.
+            let coefficients = state.coefficients_of(&values);
+            low_rank.norm_sought = norm(&coefficients);
+            if state.move_if_better(values, &coefficients)? {
+                self.effort.jumped();
+                self.momentum.forget();
+            }
         }
         self.bounds = ErrorBounds::new::<T>(state);
         self.stagnation.forget_best();
         Ok(())
     }
+}
+
+fn norm(values: &[f64]) -> f64 {
+    dot(values, values).sqrt()
 }

@@ -1,6 +1,7 @@
 //! When a solve ends: at the tolerance, at a limit, or where it cannot go on.
 
 use super::Decomposition;
+use super::effort::crawls;
 use crate::linalg::Real;
 use crate::runtime::Status;
 use crate::runtime::error::Result;
@@ -14,6 +15,9 @@ const MOST_IDLE_ROUNDS: usize = 30;
 /// A round is not idle if it lowers the objective, or the least violation so far, by these fractions.
 const OBJECTIVE_PROGRESS: f64 = 1e-14;
 const VIOLATION_PROGRESS: f64 = 0.1;
+/// f32 is given up once the bound on its errors is this many times the violation. A crawl takes the
+/// second number, since its Newton steps magnify those errors.
+const TOLERATED_NOISE: [f64; 2] = [5.0, 0.1];
 
 /// Iterations allowed when no limit is given: a few seconds' worth on a small problem.
 fn default_limit(points: usize) -> usize {
@@ -79,7 +83,9 @@ impl<T: Real> Decomposition<'_, '_, T> {
     }
 
     pub(super) fn dead_end(&self, standing: &Standing) -> Option<Status> {
-        let drowned = T::SINGLE && self.bounds.typical_noise * self.state.travel.sqrt() > standing.unit;
+        let tolerated =
+            TOLERATED_NOISE[usize::from(crawls(self.state))] * standing.violation.max(standing.allowed);
+        let drowned = T::SINGLE && self.bounds.typical(self.state) > tolerated.min(standing.unit);
         let stalled = drowned
             || !self.state.objective().is_finite()
             || self.stagnation.idle_rounds > MOST_IDLE_ROUNDS
