@@ -11,6 +11,9 @@ use crate::linalg::{Real, dot};
 use crate::runtime::Runtime;
 use crate::runtime::error::{Error, Result, invalid, require_finite};
 
+/// Values that a task copies.
+const COPIED_VALUES: usize = 1 << 16;
+
 /// `ArrayView2`, spelled so that it is covariant in its lifetime.
 type Rows<'a, T> = ArrayBase<ViewRepr<&'a T>, Ix2, T>;
 type Failure = Box<dyn std::error::Error + Send + Sync>;
@@ -218,13 +221,22 @@ impl<'a> Input<'a> {
     pub(crate) fn dense_rows(&self, runtime: &Runtime, index: &[usize]) -> Result<Array2<f64>> {
         runtime.reserve::<f64>("a dense copy of rows of X", index.len(), self.columns())?;
         let mut rows = Array2::zeros((index.len(), self.columns()));
-        for (mut row, &i) in rows.rows_mut().into_iter().zip(index) {
-            match self {
-                Self::Dense(x) => row.assign(&x.row(i)),
-                Self::Single(x) => row.zip_mut_with(&x.row(i), |out, value| *out = value.wide()),
-                _ => self.for_each_nonzero(i, |j, value| row[j] = value),
-            }
-        }
+        let nanoseconds = if matches!(self, Self::Callable(_)) { 0.0 } else { rows.len() as f64 };
+        let batch = (COPIED_VALUES / self.columns().max(1)).max(1);
+        runtime.each(
+            rows.axis_chunks_iter_mut(Axis(0), batch).zip(index.chunks(batch)),
+            nanoseconds,
+            |(mut rows, index)| {
+                for (mut row, &i) in rows.rows_mut().into_iter().zip(index) {
+                    match self {
+                        Self::Dense(x) => row.assign(&x.row(i)),
+                        Self::Single(x) => row.zip_mut_with(&x.row(i), |out, value| *out = value.wide()),
+                        _ => self.for_each_nonzero(i, |j, value| row[j] = value),
+                    }
+                }
+                Ok(())
+            },
+        )?;
         Ok(rows)
     }
 

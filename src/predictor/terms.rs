@@ -13,7 +13,7 @@ use crate::runtime::error::{Result, invalid};
 /// Rows that are predicted together: their decision values stay in cache.
 const BATCH: usize = 256;
 /// A batch shrinks until it has at most this many decision values, or `LEAST_BATCH` rows.
-const MOST_DECISIONS: usize = 1 << 22;
+const MOST_DECISIONS: usize = 1 << 19;
 pub(super) const LEAST_BATCH: usize = 8;
 
 /// What a prediction takes from the decision values.
@@ -134,7 +134,7 @@ impl Terms {
             return Err(invalid("X", problem));
         }
         let evaluator = self.evaluator(runtime, x, basis, need)?;
-        let batch = evaluator.batch.min((MOST_DECISIONS / self.outputs()).max(LEAST_BATCH));
+        let batch = evaluator.batch.min((MOST_DECISIONS / self.outputs() + 1).next_multiple_of(LEAST_BATCH));
         runtime.reserve::<T>("the predictions", x.rows(), count)?;
         let mut results = vec![T::default(); x.rows() * count];
         let tasks = results.chunks_mut(batch * count).enumerate();

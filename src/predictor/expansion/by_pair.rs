@@ -1,11 +1,12 @@
 //! Decision values for many small classes, or for a callable kernel: one block of kernel values, then
 //! each pair's own few terms. A product for each class would spend its time on setting up.
 
+use fearless_simd::dispatch;
 use ndarray::Array2;
 
 use crate::data::Csr;
 use crate::kernel::{Centres, Source};
-use crate::linalg::Real;
+use crate::linalg::{Real, level};
 use crate::runtime::Runtime;
 use crate::runtime::error::Result;
 
@@ -13,6 +14,8 @@ use crate::runtime::error::Result;
 pub(super) const FEW_TERMS: usize = 32;
 /// A batch has at most this many kernel values.
 pub(super) const MOST_VALUES: usize = 1 << 22;
+/// Rows that are summed together.
+const LANES: usize = 8;
 
 /// `coefficients`·K[index, centres]ᵀ, with one row of the result for each decision function.
 pub(super) fn sums<T: Real>(
@@ -23,25 +26,46 @@ pub(super) fn sums<T: Real>(
     index: &[usize],
 ) -> Result<Array2<f64>> {
     let count = index.len();
-    let mut values = vec![T::default(); coefficients.columns() * count];
+    let stride = if count == 1 { 1 } else { count.next_multiple_of(LANES) };
+    let mut values = vec![T::default(); coefficients.columns() * stride];
     source.block(
         runtime,
         &source.rows(runtime, index)?,
         centres,
-        values.chunks_exact_mut(count).collect(),
+        values.chunks_exact_mut(stride).collect(),
     )?;
-    let mut sums = vec![0.0; coefficients.rows() * count];
-    for (decision, sums) in sums.chunks_exact_mut(count).enumerate() {
-        let terms = coefficients.entries(decision);
-        if let [sum] = sums {
-            *sum = terms.fold(0.0, |sum, (term, coefficient)| sum + coefficient * values[term].wide());
-        } else {
-            for (term, coefficient) in terms {
-                sums.iter_mut()
-                    .zip(&values[term * count..])
-                    .for_each(|(sum, value)| *sum += coefficient * value.wide());
-            }
+    let mut sums = Vec::with_capacity(coefficients.rows() * count);
+    match count {
+        1 => combine::<T, 1>(coefficients, &values, (count, stride), &mut sums),
+        _ => {
+            dispatch!(level(), _simd => combine::<T, LANES>(coefficients, &values, (count, stride), &mut sums))
         }
     }
     Ok(Array2::from_shape_vec((coefficients.rows(), count), sums).expect("a sum for each decision and row"))
+}
+
+/// Appends each decision function's sums for `count` rows, whose values for each term are `stride` apart.
+#[inline(always)]
+fn combine<T: Real, const WIDTH: usize>(
+    coefficients: &Csr,
+    values: &[T],
+    (count, stride): (usize, usize),
+    out: &mut Vec<f64>,
+) {
+    let (values, stride) = (values.as_chunks::<WIDTH>().0, stride / WIDTH);
+    for ends in coefficients.starts.windows(2) {
+        let (terms, weights) =
+            (&coefficients.indices[ends[0]..ends[1]], &coefficients.values[ends[0]..ends[1]]);
+        for chunk in 0..stride {
+            let mut sums = [0.0; WIDTH];
+            for (term, weight) in terms.iter().zip(weights) {
+                let values = &values[term * stride + chunk];
+                (0..WIDTH).for_each(|lane| sums[lane] += weight * values[lane].wide());
+            }
+            match count - chunk * WIDTH {
+                left if left < WIDTH => out.extend_from_slice(&sums[..left]),
+                _ => out.extend_from_slice(&sums),
+            }
+        }
+    }
 }
