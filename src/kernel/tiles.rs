@@ -86,10 +86,10 @@ impl Source<'_> {
     }
 
     /// K[rows, centres] in f64, below `extra` rows of zeros.
-    pub(crate) fn matrix(
+    pub(crate) fn matrix<T: Real>(
         &self,
         runtime: &Runtime,
-        rows: &PackedRows<f64>,
+        rows: &PackedRows<T>,
         centres: &[usize],
         extra: usize,
     ) -> Result<Mat<f64>> {
@@ -102,7 +102,7 @@ impl Source<'_> {
         let columns = matrix
             .col_iter_mut()
             .filter_map(|column| Some(&mut column.try_as_col_major_mut()?.as_slice_mut()[extra..]));
-        self.block(runtime, rows, &self.centres(runtime, centres)?, columns.collect())?;
+        self.block_as(runtime, rows, &self.centres(runtime, centres)?, columns.collect())?;
         Ok(matrix)
     }
 

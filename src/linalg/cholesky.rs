@@ -6,7 +6,7 @@ use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
 use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
 use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::{Mat, MatMut, Par};
+use faer::{Mat, MatMut, MatRef, Par};
 use fearless_simd::dispatch;
 
 use super::product::FLOPS_PER_NANOSECOND;
@@ -142,15 +142,37 @@ impl Factor {
 
     /// columns ← H⁻¹·columns. Returns the rough time taken.
     pub(crate) fn solve_many(&self, runtime: &Runtime, columns: MatMut<f64>) -> Result<f64> {
-        let (lower, count) = (self.lower.submatrix(0, 0, self.order, self.order), columns.ncols());
-        let nanoseconds = (self.order * self.order * (2 * count + 16)) as f64 / FLOPS_PER_NANOSECOND;
-        let halves: [MatMut<f64>; 2] = columns.split_at_col_mut(count / 2).into();
-        runtime.each(halves, nanoseconds, |mut columns| {
+        self.in_halves(runtime, columns, 2, |lower, mut columns| {
             solve_lower_triangular_in_place(lower, columns.rb_mut(), Par::Seq);
             solve_upper_triangular_in_place(lower.transpose(), columns, Par::Seq);
+        })
+    }
+
+    /// Runs `solve`, which makes so many `passes` over L, on each half of the columns. Returns the rough time.
+    fn in_halves(
+        &self,
+        runtime: &Runtime,
+        columns: MatMut<f64>,
+        passes: usize,
+        solve: impl Fn(MatRef<f64>, MatMut<f64>) + Sync,
+    ) -> Result<f64> {
+        let (lower, count) = (self.lower.submatrix(0, 0, self.order, self.order), columns.ncols());
+        let nanoseconds = (passes * self.order * self.order * (count + 8)) as f64 / FLOPS_PER_NANOSECOND;
+        let first = if self.order <= SERIAL_ORDER { count } else { count / 2 };
+        let halves: [MatMut<f64>; 2] = columns.split_at_col_mut(first).into();
+        runtime.each(halves.into_iter().filter(|half| half.ncols() > 0), nanoseconds, |half| {
+            solve(lower, half);
             Ok(())
         })?;
         Ok(nanoseconds)
+    }
+
+    /// out += factor · (a row of L)
+    pub(crate) fn add_row(&self, place: usize, factor: f64, out: &mut [f64]) {
+        out[..=place]
+            .iter_mut()
+            .zip(self.lower.row(place).iter())
+            .for_each(|(out, entry)| *out += factor * entry);
     }
 
     /// Removes a variable. `half`, which holds L⁻¹b for some b, does so for the new factor too.
@@ -179,9 +201,11 @@ impl Factor {
     }
 
     /// columns ← L⁻¹·columns, which turns columns of H into rows for [`Self::push`].
-    pub(crate) fn forward_many(&self, columns: MatMut<f64>) {
-        let lower = self.lower.submatrix(0, 0, self.order, self.order);
-        solve_lower_triangular_in_place(lower, columns, Par::Seq);
+    pub(crate) fn forward_many(&self, runtime: &Runtime, columns: MatMut<f64>) -> Result<()> {
+        self.in_halves(runtime, columns, 1, |lower, columns| {
+            solve_lower_triangular_in_place(lower, columns, Par::Seq)
+        })
+        .map(drop)
     }
 
     /// Adds a variable, given its row of L.

@@ -6,7 +6,16 @@ pub(crate) fn gather<T: Copy>(values: &[T], index: &[usize]) -> Vec<T> {
 
 /// The places and values of the entries that are not zero.
 pub(crate) fn nonzero(values: impl IntoIterator<Item = f64>) -> (Vec<usize>, Vec<f64>) {
-    values.into_iter().enumerate().filter(|(_, value)| *value != 0.0).unzip()
+    // Every entry is written and only some are kept, since a branch would often be mispredicted.
+    let (mut values, mut count) = (Vec::from_iter(values), 0);
+    let mut places = vec![0; values.len()];
+    for place in 0..values.len() {
+        (places[count], values[count]) = (place, values[place]);
+        count += usize::from(values[place] != 0.0);
+    }
+    places.truncate(count);
+    values.truncate(count);
+    (places, values)
 }
 
 /// The indices of up to `count` smallest keys, smallest first. Ties go to the lower index.

@@ -24,7 +24,12 @@ impl Formulation<'_> {
     /// K between two sets of the programme's rows.
     fn kernel(&self, rows: &[usize], centres: &[usize]) -> Result<Mat<f64>> {
         let (runtime, source, index) = (&self.training.runtime, &self.training.source, &self.rows.index);
-        source.matrix(runtime, &source.rows(runtime, &gather(index, rows))?, &gather(index, centres), 0)
+        source.matrix(
+            runtime,
+            &source.rows::<f64>(runtime, &gather(index, rows))?,
+            &gather(index, centres),
+            0,
+        )
     }
 
     /// A typical row's pull on its own column: its cost times the part of K[i, i] that up to `terms`

@@ -167,7 +167,7 @@ impl Moments {
         let (ridge, factor) = self.factor(runtime, ridge)?;
         let mut roots = zeros(runtime, "the hat matrix's trace", ridge.len(), ridge.len())?;
         ridge.iter().enumerate().for_each(|(j, ridge)| roots[(j, j)] = ridge.sqrt());
-        factor.forward_many(roots.as_mut());
+        factor.forward_many(runtime, roots.as_mut())?;
         Ok((ridge.len() as f64 - roots.squared_norm_l2()).max(0.0))
     }
 }

@@ -41,7 +41,7 @@ impl Block {
         )?;
         let prepared = operator.prepare(columns)?;
         Ok(Self {
-            matrix: operator.block(&prepared, &sides, |_| 1.0)?,
+            matrix: operator.block(&prepared, &sides, |_| 1.0, false)?,
             offsets: gather(&problem.offsets, &sides),
             costs: gather(&problem.costs, &sides),
             penalties: gather(&problem.penalties, columns),

@@ -103,7 +103,7 @@ impl Passes<'_> {
             if misplaced.is_empty() && self.absorb_rounding(&vertex.point.columns, &ratios) {
                 self.idle += usize::from(gap > 0.5 * last_gap);
             }
-            self.selection.restart(&misplaced);
+            self.selection.restart(&misplaced, objective > last_objective);
             (self.start, last_objective, last_gap) = (Start { resume: perturbed, ..vertex }, objective, gap);
         }
         Ok(())

@@ -33,7 +33,7 @@ const SETTLED: f64 = 0.15;
 const HAND_OVER: f64 = 0.02;
 /// They are also quicker once there are fewer such violators than this for each term, if the zone is
 /// down to this fraction of its due size.
-const FEW_VIOLATORS: f64 = 0.04;
+const FEW_VIOLATORS: f64 = 0.08;
 const NEARLY_A_VERTEX: f64 = 0.25;
 /// The first band, in units of the targets' spread, holds most rows.
 const FIRST_BAND: f64 = 4.0;

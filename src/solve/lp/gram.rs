@@ -107,7 +107,8 @@ fn add_rows(
         let parts = |row: usize| ((sign * upper[row]).max(0.0), (sign * lower[row]).max(0.0));
         let rows: Vec<usize> = rows.iter().copied().filter(|&row| parts(row) != (0.0, 0.0)).collect();
         for rows in rows.chunks(ROWS_AT_A_TIME) {
-            let mut block = operator.block(columns, rows, |row| (parts(row).0 + parts(row).1).sqrt())?;
+            let mut block =
+                operator.block(columns, rows, |row| (parts(row).0 + parts(row).1).sqrt(), true)?;
             let mut rest = Mat::zeros(extras.iter().filter(|extra| extra.widens).count(), rows.len());
             let widths = extras.len() - rest.nrows();
             for (k, (upper, lower)) in rows.iter().map(|&row| parts(row)).enumerate() {

@@ -11,9 +11,17 @@ use crate::runtime::Runtime;
 use crate::runtime::error::Result;
 
 /// Violators that join together, which shares one pass over H and one over the factor.
+/// Among many columns, one in `BATCH_SHARE` may.
 const BATCH: usize = 32;
+const BATCH_SHARE: usize = 16;
+/// To drop more variables at once, a step may give back this fraction of what it gained up to the first.
+const GIVEN_BACK: f64 = 0.9;
 /// The relative rise of H's diagonal that keeps dependent columns from breaking the factor.
 pub(super) const RIDGE: f64 = 1e-13;
+
+fn batch(columns: usize) -> usize {
+    BATCH.max(columns / BATCH_SHARE)
+}
 
 pub(crate) struct Lasso<'a> {
     /// The lower triangle of H.
@@ -34,6 +42,35 @@ struct Active {
     half: Vec<f64>,
 }
 
+impl Active {
+    /// Takes the step as far as one of the `crossings` (length, place) of zero, or whole if there is none.
+    /// Returns how many it has reached. Each variable stops at zero while the others go on, which spares a
+    /// solve for each, and the objective is then ½‖`half`‖² above its minimum over the active ones.
+    fn advance(&mut self, factor: &Factor, x: &mut [f64], step: &[f64], crossings: &[(f64, usize)]) -> usize {
+        let mut rate: Vec<f64> = self.half.iter().map(|half| -half).collect();
+        let (mut length, mut reached) =
+            (crossings.first().map_or(1.0, |first| first.0), crossings.len().min(1));
+        let before = dot(&self.half, &self.half);
+        axpy(&mut self.half, length, &rate);
+        let highest = dot(&self.half, &self.half) + GIVEN_BACK * (before - dot(&self.half, &self.half));
+        for pair in crossings.windows(2) {
+            let ((_, stopped), (next, _)) = (pair[0], pair[1]);
+            factor.add_row(stopped, step[stopped], &mut rate);
+            let mut there = self.half.clone();
+            axpy(&mut there, next - length, &rate);
+            if dot(&there, &there) > highest {
+                break;
+            }
+            (self.half, length, reached) = (there, next, reached + 1);
+        }
+        self.members
+            .iter()
+            .zip(step)
+            .for_each(|(member, step)| member.iter().for_each(|&j| x[j] += length * step));
+        reached
+    }
+}
+
 impl Lasso<'_> {
     /// Improves `x` in place. `factor` is workspace, with room for more than all the columns.
     pub(crate) fn solve(&self, runtime: &Runtime, factor: &mut Factor, x: &mut [f64]) -> Result<()> {
@@ -41,7 +78,7 @@ impl Lasso<'_> {
         let mut active = None;
         for _ in 0..x.len() / 16 + 12 {
             let mut current = match active.take() {
-                Some(current) if factor.room() >= BATCH => current,
+                Some(current) if factor.room() >= batch(x.len()) => current,
                 _ => {
                     let Some(mut current) = self.factor(runtime, factor, x, &gradient)? else { break };
                     self.descend(runtime, factor, &mut current, x, usize::MAX)?;
@@ -50,7 +87,7 @@ impl Lasso<'_> {
                 }
             };
             let newcomers = current.members.len();
-            if runtime.out_of_time() || !self.admit(factor, &mut current, x, &gradient) {
+            if runtime.out_of_time() || !self.admit(runtime, factor, &mut current, x, &gradient)? {
                 break;
             }
             self.descend(runtime, factor, &mut current, x, newcomers)?;
@@ -98,7 +135,7 @@ impl Lasso<'_> {
         Ok(Some(Active { members: members.into_iter().map(Some).collect(), signs, half }))
     }
 
-    /// Moves to the minimum over the active variables, dropping each that reaches zero on the way.
+    /// Moves to the minimum over the active variables, dropping those that reach zero on the way.
     fn descend(
         &self,
         runtime: &Runtime,
@@ -113,45 +150,49 @@ impl Lasso<'_> {
             runtime.check()?;
             let mut step = active.half.clone();
             factor.backward(&mut step, from);
-            let (mut length, mut blocker) = (1.0, None);
-            for (place, member) in active.members.iter().enumerate().skip(from) {
-                let Some(j) = member.filter(|&j| self.penalties[j] > 0.0) else { continue };
-                if step[place] * active.signs[place] < 0.0 && -x[j] / step[place] < length {
-                    (length, blocker) = ((-x[j] / step[place]).max(0.0), Some((place, j)));
-                }
+
+            let crossing = |(place, member): (usize, &Option<usize>)| {
+                let j =
+                    member.filter(|&j| self.penalties[j] > 0.0 && step[place] * active.signs[place] < 0.0)?;
+                Some(((-x[j] / step[place]).max(0.0), place)).filter(|(length, _)| *length < 1.0)
+            };
+            let mut crossings: Vec<(f64, usize)> =
+                active.members.iter().enumerate().skip(from).filter_map(crossing).collect();
+            crossings.sort_by(|a, b| a.0.total_cmp(&b.0));
+            let leaving = match from {
+                0 => active.advance(factor, x, &step, &crossings),
+                _ => crossings.len().min(1),
+            };
+            for &(_, place) in &crossings[..leaving] {
+                active.members[place].take().into_iter().for_each(|j| x[j] = 0.0);
+                factor.remove(place, &mut active.half);
             }
-            if from == 0 {
-                active
-                    .members
-                    .iter()
-                    .zip(&step)
-                    .for_each(|(member, step)| member.iter().for_each(|&j| x[j] += length * step));
-                active.half.iter_mut().for_each(|half| *half *= 1.0 - length);
-            }
-            match blocker {
-                Some((place, j)) => {
-                    (x[j], active.members[place]) = (0.0, None);
-                    factor.remove(place, &mut active.half);
-                }
-                None if from == 0 => return Ok(()),
-                None => from = 0,
+            if leaving == 0 && std::mem::take(&mut from) == 0 {
+                return Ok(());
             }
         }
     }
 
     /// Adds the worst violators, except those that the ones before them would satisfy.
-    fn admit(&self, factor: &mut Factor, active: &mut Active, x: &[f64], gradient: &[f64]) -> bool {
+    fn admit(
+        &self,
+        runtime: &Runtime,
+        factor: &mut Factor,
+        active: &mut Active,
+        x: &[f64],
+        gradient: &[f64],
+    ) -> Result<bool> {
         let excess = |j: usize| gradient[j].abs() - self.penalties[j];
         let mut outside: Vec<bool> = x.iter().map(|x| *x == 0.0).collect();
         active.members.iter().flatten().for_each(|&j| outside[j] = false);
         let violators = (0..x.len()).filter(|&j| outside[j] && excess(j) > self.tolerances[j]);
-        let batch = smallest(violators.map(|j| (-excess(j) / self.tolerances[j], j)), BATCH);
+        let batch = smallest(violators.map(|j| (-excess(j) / self.tolerances[j], j)), batch(x.len()));
         let entry = |i: usize, j: usize| self.hessian[(i.max(j), i.min(j))];
         let order = active.members.len();
         let mut rows = Mat::from_fn(order, batch.len(), |place, k| {
             active.members[place].map_or(0.0, |i| entry(i, batch[k]))
         });
-        factor.forward_many(rows.as_mut());
+        factor.forward_many(runtime, rows.as_mut())?;
         let mut admitted: Vec<(usize, Vec<f64>, f64)> = Vec::new();
         for (k, &j) in batch.iter().enumerate() {
             let mut row = column_mut(&mut rows, k).to_vec();
@@ -169,6 +210,6 @@ impl Lasso<'_> {
                 admitted.push((j, row, diagonal));
             }
         }
-        !admitted.is_empty()
+        Ok(!admitted.is_empty())
     }
 }

@@ -12,14 +12,17 @@ use crate::runtime::{Runtime, get_or_try};
 
 /// The most that is spent on keeping the pool's columns, where features are many.
 const STORE_BYTES: usize = 768 << 20;
+/// A Hessian may be made of f32 entries whose errors are below this fraction of the largest.
+const ROUGH_NOISE: f64 = 1e-6;
 const SIDES_IN_A_TASK: usize = 128;
 
 pub(super) struct Operator<'a> {
     pub runtime: &'a Runtime,
     pub problem: &'a Problem<'a>,
     transposed: Source<'a>,
-    /// A typical rounding error of an f32 entry.
+    /// A typical rounding error of an f32 entry, and a bound on the entries.
     noise: f64,
+    magnitude: f64,
     stores: (Option<Store<'a, f32>>, Option<Store<'a, f64>>),
 }
 
@@ -36,7 +39,14 @@ impl<'a> Operator<'a> {
         let bounds = problem.source.noise::<f32>(&problem.centres);
         // The bounds are for the worst case, which is about eight times the usual one.
         let noise = (dot(&bounds, &bounds) / bounds.len().max(1) as f64).sqrt() / 8.0;
-        Self { runtime, problem, transposed: problem.source.transposed(), noise, stores: (None, None) }
+        Self {
+            runtime,
+            problem,
+            transposed: problem.source.transposed(),
+            noise,
+            magnitude: problem.source.magnitude(),
+            stores: (None, None),
+        }
     }
 
     /// Whether f32 computes a product with these weights to about `accuracy`.
@@ -128,6 +138,10 @@ impl<'a> Operator<'a> {
         })
     }
 
+    fn single<'c>(&self, columns: &'c Columns) -> Result<&'c PackedRows<f32>> {
+        get_or_try(&columns.single, || self.transposed.rows(self.runtime, &columns.packed.index))
+    }
+
     /// Σₜ zₜ aₜⱼ for the extras.
     pub(super) fn extra_prices(&self, multipliers: &[f64]) -> Vec<f64> {
         let (upper, lower) = multipliers.split_at(self.problem.rows.len());
@@ -144,9 +158,7 @@ impl<'a> Operator<'a> {
         let (rows, weights) = nonzero(self.problem.net(multipliers));
         let (rows, sums) = (gather(&self.problem.rows, &rows), &mut prices[self.problem.extras.len()..]);
         if self.single_suffices(&weights, accuracy) {
-            let single =
-                get_or_try(&columns.single, || self.transposed.rows(self.runtime, &columns.packed.index))?;
-            self.transposed.add_product(self.runtime, single, &rows, &weights, sums)?;
+            self.transposed.add_product(self.runtime, self.single(columns)?, &rows, &weights, sums)?;
         } else {
             self.transposed.add_product(self.runtime, &columns.packed, &rows, &weights, sums)?;
         }
@@ -169,16 +181,20 @@ impl<'a> Operator<'a> {
         }
     }
 
-    /// The matrix whose k-th column is `scale(t)`·aₜ for t = `sides[k]`.
+    /// The matrix whose k-th column is `scale(t)`·aₜ for t = `sides[k]`. A `rough` one may be computed in f32.
     pub(super) fn block(
         &self,
         columns: &Columns,
         sides: &[usize],
         scale: impl Fn(usize) -> f64 + Sync,
+        rough: bool,
     ) -> Result<Mat<f64>> {
         let Problem { rows, extras, .. } = self.problem;
         let of_sides: Vec<usize> = sides.iter().map(|side| rows[side % rows.len()]).collect();
-        let mut matrix = self.transposed.matrix(self.runtime, &columns.packed, &of_sides, extras.len())?;
+        let mut matrix = match rough && self.noise < ROUGH_NOISE * self.magnitude {
+            true => self.transposed.matrix(self.runtime, self.single(columns)?, &of_sides, extras.len())?,
+            false => self.transposed.matrix(self.runtime, &columns.packed, &of_sides, extras.len())?,
+        };
         let nanoseconds = (matrix.nrows() * sides.len()) as f64;
         let entries =
             matrix.col_iter_mut().filter_map(|column| Some(column.try_as_col_major_mut()?.as_slice_mut()));

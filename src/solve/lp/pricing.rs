@@ -103,8 +103,12 @@ pub(super) fn promising(operator: &Operator, ratios: &[Ratio], count: usize) -> 
             same_sign.map(|(column, ratio)| (*column, ratio.abs())).unzip();
         // Two columns are alike if each is large at the other's nearest row.
         let rows: Vec<usize> = columns.iter().map(|&j| problem.rows[problem.nearest_row(j)]).collect();
-        let kernel =
-            source.matrix(runtime, &source.rows(runtime, &rows)?, &problem.source_centres(&columns), 0)?;
+        let kernel = source.matrix(
+            runtime,
+            &source.rows::<f64>(runtime, &rows)?,
+            &problem.source_centres(&columns),
+            0,
+        )?;
         let inverse_norms: Vec<f64> =
             (0..columns.len()).map(|k| kernel[(k, k)].abs().sqrt().recip()).collect();
         for (k, (column, size)) in columns.into_iter().zip(sizes).enumerate() {

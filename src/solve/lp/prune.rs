@@ -54,7 +54,7 @@ fn gram(operator: &Operator, columns: &[usize]) -> Result<faer::Mat<f64>> {
     let (prepared, rows) = (operator.prepare(columns)?, (0..problem.rows.len()).collect::<Vec<_>>());
     let mut gram = zeros(runtime, "the Gram matrix of the terms", order, order)?;
     for rows in rows.chunks(ROWS_AT_A_TIME) {
-        let block = operator.block(&prepared, rows, |row| problem.costs[row].sqrt())?;
+        let block = operator.block(&prepared, rows, |row| problem.costs[row].sqrt(), false)?;
         add_gram(runtime, gram.as_mut(), 1.0, block.as_ref())?;
     }
     for j in 0..order {

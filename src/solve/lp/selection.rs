@@ -9,8 +9,8 @@ use crate::runtime::error::Result;
 
 /// After this many passes nothing leaves the block, so that passes cannot cycle.
 const FORGETFUL_PASSES: usize = 8;
-/// The block's sides for each side whose multiplier is free, and their rise after a failed pass.
-const FIRST_BREADTH: f64 = 1.6;
+/// The block's sides for each side whose multiplier is free, and their rise after a failed or a worse pass.
+const FIRST_BREADTH: f64 = 1.4;
 const BREADTH_GROWTH: f64 = 1.4;
 /// Sides and columns that a block has room for however few are in use.
 const SPARE_SIDES: usize = 50;
@@ -116,8 +116,12 @@ impl Selection {
         self.breadth *= BREADTH_GROWTH;
     }
 
-    /// Begins the block for a new start with these sides.
-    pub(super) fn restart(&mut self, sides: &[usize]) {
+    /// Begins the block for a new start with these sides. `worse` says that they have raised the objective.
+    pub(super) fn restart(&mut self, sides: &[usize], worse: bool) {
+        // The first start had more free multipliers than a vertex has.
+        if worse || self.passes == 1 {
+            self.breadth *= BREADTH_GROWTH;
+        }
         if self.passes < FORGETFUL_PASSES {
             self.in_block.fill(false);
         }
