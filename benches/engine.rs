@@ -85,17 +85,26 @@ fn prediction(criterion: &mut Criterion) {
     }
 }
 
-/// A lean and an exact model through their whole life, on a small, a long and a wide table.
+/// Lean and exact models through their whole life, on a small, a long and a wide table.
 fn lives(criterion: &mut Criterion) {
     for (rows, features) in [(200, 5), (10_000, 10), (1000, 300)] {
         let x = points(rows, features);
         let y = x.map_axis(Axis(1), |row| {
             (2.0 * row[0]).sin() + row[1] * row[2] / 2.0 + 0.3 * (97.0 * row[4]).sin()
         });
-        let fits: [(&str, &dyn Fn() -> Result<Model>); 3] = [
+        let labels = || y.iter().map(|y| *y > 0.0).collect::<Vec<bool>>();
+        let fits: [(&str, &dyn Fn() -> Result<Model>); 11] = [
             ("LeanRegressor", &|| LeanRegressor::default().fit(&x, &y)),
             ("NuLpr", &|| NuLpr::default().fit(&x, &y)),
+            ("Lpr", &|| Lpr::default().fit(&x, &y)),
+            ("QuantileLpr", &|| QuantileLpr::default().fit(&x, &y)),
             ("Svr", &|| Svr::default().fit(&x, &y)),
+            ("NuSvr", &|| NuSvr::default().fit(&x, &y)),
+            ("LeanClassifier", &|| LeanClassifier::default().fit(&x, &labels())),
+            ("Svc", &|| Svc::default().fit(&x, &labels())),
+            ("NuSvc", &|| NuSvc::default().fit(&x, &labels())),
+            ("NearestPointSvc", &|| NearestPointSvc::default().fit(&x, &labels())),
+            ("OneClassSvm", &|| OneClassSvm::default().fit(&x)),
         ];
         for (name, fit) in fits {
             let mut group = criterion.benchmark_group(format!("life/{name}/{rows}x{features}"));
@@ -107,7 +116,10 @@ fn lives(criterion: &mut Criterion) {
                     b.iter(|| assert!(work(model)))
                 });
             };
-            time("predict", &|model| model.predict(&x).is_ok());
+            time("predict", &|model| match model.classes() {
+                [] => model.predict(&x).is_ok(),
+                _ => model.classify(&x).is_ok(),
+            });
             time("file", &|model| model.to_bytes().and_then(|bytes| Model::from_bytes(&bytes)).is_ok());
             time("to_c", &|model| model.to_c("model", &Context::default()).is_ok());
             time("to_onnx", &|model| model.to_onnx(&OnnxOptions::default()).is_ok());

@@ -25,7 +25,7 @@ from .measure import publish, table, timed
 from .shapes import Case
 
 #: A fit is stopped after this many seconds, and shown as such.
-TIME_LIMIT = 20
+TIME_LIMIT = 10
 SHAPES = {
     "200 × 5": Case("SVC", 200, 5),
     "10,000 × 10": Case("SVC", 10_000, 10),
@@ -35,7 +35,17 @@ SHAPES = {
     "3,000 × 10, raw, skewed weights": Case("SVC", 3000, 10, form="raw", weights="skewed"),
 }
 CLASSIFIERS = ("LeanClassifier", "SVC", "NuSVC", "NearestPointSVC")
-OTHERS = ("LeanRegressor", "IntervalRegressor", "NuLPR", "LPR", "QuantileLPR", "SVR", "NuSVR", "OneClassSVM")
+OTHERS = (
+    "LeanRegressor",
+    "IntervalRegressor",
+    "NuLPR",
+    "NuLPRCV",
+    "LPR",
+    "QuantileLPR",
+    "SVR",
+    "NuSVR",
+    "OneClassSVM",
+)
 
 Times = dict[str, float]
 Run = Callable[[str, Case, Path], Times]

@@ -59,3 +59,37 @@ def test_a_copy_predicts_the_same(tmp_path):
     leansvm.save(model, tmp_path / "model.safetensors")
     for copy in (pickle.loads(pickle.dumps(model)), leansvm.load(tmp_path / "model.safetensors")):
         assert_array_equal(copy.predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("name", "classes", "params"),
+    [
+        ("SVC", 2, {"C": 30}),
+        ("SVC", 4, {}),
+        ("NuSVC", 3, {}),
+        ("NearestPointSVC", 2, {}),
+        ("OneClassSVM", 2, {}),
+    ],
+)
+@pytest.mark.parametrize("features", [3, 30])
+def test_labels_are_those_of_the_float64_decisions_even_on_the_boundary(name, classes, params, features):
+    X, y = data_for(name, 600, features, classes)
+    X = np.repeat(X * np.linspace(1, 2, features), np.r_[200, np.ones(599, int)], axis=0)
+    model = make(name, **params).fit(X, np.r_[np.full(199, y[0]), y])
+
+    def labels(rows):
+        values = model.decision_function(rows)
+        if name == "OneClassSVM":
+            return np.where(values >= 0, 1, -1)
+        return model.classes_[values.argmax(axis=1) if classes > 2 else (values > 0).astype(int)]
+
+    differ = labels(X[200:-1]) != labels(X[201:])
+    near, far = X[200:-1][differ], X[201:][differ]
+    assert len(near) > 50
+    for _ in range(36):
+        middle = (near + far) / 2
+        assert_array_equal(model.predict(middle), labels(middle))
+        same = (labels(middle) == labels(near))[:, None]
+        near, far = np.where(same, middle, near), np.where(same, far, middle)
+    assert_array_equal([model.predict(row[None])[0] for row in near[:9]], labels(near[:9]))
+    assert_array_equal(model.predict(1e18 * X[:5]), labels(1e18 * X[:5]))

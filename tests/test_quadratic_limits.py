@@ -129,6 +129,18 @@ def test_a_kernel_of_low_rank_does_not_crawl_at_a_large_C(name, params, features
     assert abs(math.fsum(model.dual_coef_[0])) < 1e-13 * abs(model.dual_coef_).max()
 
 
+@pytest.mark.parametrize("name", ["SVC", "SVR", "NuSVR"])
+@pytest.mark.parametrize(("rows", "gamma"), [(600, 0.02), (1800, 0.3)])
+def test_a_crawl_with_many_free_variables_ends_alike_on_any_threads(name, rows, gamma):
+    X, y = data_for(name, n=rows, d=5)
+    X[-50:] = X[:50]
+    weights = np.random.default_rng(0).integers(1, 20, rows).astype(float)
+    one, two = (make(name, C=1000, gamma=gamma, n_jobs=jobs).fit(X, y, weights) for jobs in (1, 2))
+    check_quadratic_programme(two, X, y, weights)
+    assert np.sum(two.n_iter_) < 300 * rows
+    np.testing.assert_array_equal(one.dual_coef_, two.dual_coef_)
+
+
 @pytest.mark.parametrize("C", [0.1, 1, 30])
 def test_nearest_points_from_a_guess_at_every_weight(C):
     X, y = wave(4200, 3, noise=1)

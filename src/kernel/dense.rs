@@ -6,7 +6,7 @@
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
-use crate::linalg::{Lanes, Real};
+use crate::linalg::{Lanes, Real, padded_dot};
 
 /// Rows are packed as [strip][value][STRIP] and fill the lanes of vectors.
 pub(super) const STRIP: usize = 64;
@@ -288,13 +288,7 @@ pub(super) fn add_dots<T: Real>(level: Level, tile: &[T], weights: &[T], out: &m
 
 #[inline(always)]
 fn dots_lanes<S: Simd, T: Real>(simd: S, tile: &[T], weights: &[T], out: &mut [f64]) {
-    let lanes = Lanes::<T, S>::LEN;
     for (out, values) in out.iter_mut().zip(tile.chunks_exact(weights.len())) {
-        let mut sum = Lanes::<T, S>::splat(simd, T::default());
-        for (values, weights) in values.chunks_exact(lanes).zip(weights.chunks_exact(lanes)) {
-            sum = Lanes::<T, S>::from_slice(simd, values)
-                .mul_add(Lanes::<T, S>::from_slice(simd, weights), sum);
-        }
-        *out += sum.reduce_sum().wide();
+        *out += padded_dot(simd, values, weights).wide();
     }
 }

@@ -9,6 +9,7 @@ mod layout;
 mod one_row;
 mod packed;
 mod params;
+mod products;
 mod rounding;
 mod source;
 mod sparse;

@@ -1,5 +1,5 @@
 //! A kernel matrix K[row, centre], which is computed where it is needed. `packed` prepares its rows
-//! and centres, and its operations are in `tiles`.
+//! and centres, and its operations are in `tiles` and `products`.
 
 use std::sync::Arc;
 

@@ -1,18 +1,24 @@
 //! Columns of K over one set of rows that a solver uses again and again. They are stored where
 //! reading them is quicker than computing them, and recomputed elsewhere.
 
+use fearless_simd::dispatch;
 use rustc_hash::FxHashMap;
 
+use super::products::with_single_range;
+use super::tiles::HEIGHT;
 use super::{PackedRows, Source};
-use crate::linalg::{Aligned, Real, aligned, axpy};
+use crate::linalg::{Aligned, Real, aligned, axpy, level};
 use crate::runtime::Runtime;
 use crate::runtime::error::Result;
 
-/// Reading a stored entry takes about this long, and storing one on a fresh page this long.
-const READ_NANOSECONDS: f64 = 0.3;
+/// Reading a stored entry takes about this long: from memory, and from the cache that holds a product's
+/// columns if they are no larger than `CACHED_BYTES`.
+const READ_NANOSECONDS: [f64; 2] = [0.3, 0.1];
+const CACHED_BYTES: usize = 8 << 20;
+/// Storing one on a fresh page takes this long.
 const WRITE_NANOSECONDS: f64 = 4.0;
 /// Rows in a task, whose sums stay in the first-level cache.
-const SPAN: usize = 2048;
+const SPAN: usize = 1024;
 
 pub(crate) struct Store<'s, T> {
     source: &'s Source<'s>,
@@ -102,32 +108,51 @@ impl<'s, T: Real> Store<'s, T> {
     ) -> Result<()> {
         // A column is stored once recomputing it has cost as much as storing it would.
         let cost = if self.source.collapses() { 0.0 } else { self.source.nanoseconds::<T>() };
-        if cost > 1.5 * READ_NANOSECONDS {
+        let cached = centres.len() * self.padded() * size_of::<T>() <= CACHED_BYTES;
+        let read = READ_NANOSECONDS[usize::from(cached)];
+        if cost > 1.5 * read {
             let room = self.room();
             let missing = centres.iter().copied().filter(|centre| !self.columns.contains_key(centre));
             let admit = |centre: &usize| {
                 let regret = self.regrets.entry(*centre).or_default();
-                *regret += cost - READ_NANOSECONDS;
+                *regret += cost - read;
                 *regret > WRITE_NANOSECONDS
             };
             let admitted: Vec<usize> = missing.filter(admit).take(room).collect();
             self.fetch(runtime, &admitted)?;
         }
-        let (mut stored, mut rest, mut rest_weights) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut stored, mut rest) = ((Vec::new(), Vec::new()), (Vec::new(), Vec::new()));
         for (&centre, &weight) in centres.iter().zip(weights) {
             match self.column(centre) {
-                Some(column) => stored.push((column, weight)),
-                None => {
-                    rest.push(centre);
-                    rest_weights.push(weight);
-                }
+                Some(column) => stored.extend([(column, weight)]),
+                None => rest.extend([(centre, weight)]),
             }
         }
-        let nanoseconds = (stored.len() * sums.len()) as f64 * READ_NANOSECONDS;
-        runtime.each(sums.chunks_mut(SPAN).enumerate(), nanoseconds, |(task, sums)| {
-            stored.iter().for_each(|(column, weight)| axpy(sums, *weight, &column[task * SPAN..]));
-            Ok(())
+        let nanoseconds = (stored.0.len() * sums.len()) as f64 * read;
+        with_single_range::<T>(&stored.1, sums, |weights, sums| {
+            runtime.each(sums.chunks_mut(SPAN).enumerate(), nanoseconds, |(task, sums)| {
+                for (columns, weights) in stored.0.chunks(HEIGHT).zip(weights.chunks(HEIGHT)) {
+                    add_columns(columns, task * SPAN, weights, sums);
+                }
+                Ok(())
+            })
         })?;
-        self.source.add_product(runtime, &self.rows, &rest, &rest_weights, sums)
+        self.source.add_product(runtime, &self.rows, &rest.0, &rest.1, sums)
     }
+}
+
+/// sums[r] += Σ columns[c][first + r]·weights[c]. Like a tile's, the sum is taken in precision `T`.
+fn add_columns<T: Real>(columns: &[&[T]], first: usize, weights: &[f64], sums: &mut [f64]) {
+    let mut partial = [T::default(); SPAN];
+    let partial = &mut partial[..sums.len()];
+    dispatch!(level(), _simd => for (columns, weights) in columns.chunks(4).zip(weights.chunks(4)) {
+        // A short last set repeats a column, at no weight.
+        let column = |k: usize| &columns[k.min(columns.len() - 1)][first..][..sums.len()];
+        let weight = |k: usize| T::of(weights.get(k).copied().unwrap_or(0.0));
+        let ([a, b, c, d], weights) = ([column(0), column(1), column(2), column(3)], [weight(0), weight(1), weight(2), weight(3)]);
+        for ((((sum, &a), &b), &c), &d) in partial.iter_mut().zip(a).zip(b).zip(c).zip(d) {
+            *sum += (weights[0] * a + weights[1] * b) + (weights[2] * c + weights[3] * d);
+        }
+    });
+    axpy(sums, 1.0, partial);
 }

@@ -4,8 +4,9 @@
 use super::Source;
 use super::dense::{self, GROUP, STRIP};
 use super::packed::line;
+use super::products::{CENTRE_BATCH, with_single_range};
 use super::source::{LaidOut, Origin};
-use super::tiles::{CENTRE_BATCH, HEIGHT, with_single_range};
+use super::tiles::HEIGHT;
 use crate::linalg::{Real, aligned, axpy, gather};
 use crate::runtime::Runtime;
 use crate::runtime::error::Result;

@@ -206,3 +206,51 @@ fn a_product_by_symmetry_matches_the_plain_one_on_any_threads() {
         }
     }
 }
+
+/// A square's columns have the entries of a block, however they were fetched, kept or moved.
+fn check_square<T: Real>(source: &Source, points: usize) {
+    let runtime = &Runtime::start(&Context::default()).unwrap();
+    let mut square = Square::<T>::new(source);
+    let expect = |square: &Square<T>, index: &[usize], place: usize| {
+        let rows = source.rows::<T>(runtime, index).unwrap();
+        let block = source.matrix(runtime, &rows, &[index[place]], 0).unwrap();
+        let column: Vec<f64> = square.column(place).iter().map(|entry| entry.wide()).collect();
+        assert_eq!(&column[..index.len()], block.col_as_slice(0));
+        assert!(column.iter().all(|entry| entry.is_finite()));
+    };
+    for index in [Vec::from_iter(0..points), Vec::from_iter((0..points).rev().step_by(2))] {
+        square.reset(runtime, &index).unwrap();
+        let last = index.len() - 1;
+        square.fetch(runtime, &[last]).unwrap();
+        square.fetch(runtime, &Vec::from_iter(0..last)).unwrap();
+        (0..=last).for_each(|place| expect(&square, &index, place));
+        let places = Vec::from_iter((0..=last).filter(|place| place % 3 != 1));
+        square.narrow(runtime, &places).unwrap();
+        for place in 0..places.len() {
+            if !square.has(place) {
+                square.fetch(runtime, &[place]).unwrap();
+            }
+            expect(&square, &crate::linalg::gather(&index, &places), place);
+        }
+    }
+}
+
+#[test]
+fn a_square_has_the_entries_of_a_block() {
+    let runtime = &Runtime::start(&Context::default()).unwrap();
+    for (points, features, density) in [(2, 3, 1.0), (37, 9, 1.0), (70, 300, 1.0), (101, 60, 0.05)] {
+        let (x, sparse) = sample(points, features, density);
+        for (function, input) in [0, 2, 5]
+            .map(|k| FUNCTIONS[k])
+            .into_iter()
+            .zip([Input::from(&x); 3])
+            .chain([(FUNCTIONS[0], (&sparse).into())])
+        {
+            for level in levels() {
+                let source = Source { level, ..Source::square(runtime, function, input, 0.0).unwrap() };
+                check_square::<f32>(&source, points);
+                check_square::<f64>(&source, points);
+            }
+        }
+    }
+}

@@ -15,6 +15,6 @@ pub(crate) use panel::{PADDING, Panel, padded, raise};
 pub(crate) use product::{add_gram, add_product, column, column_mut, times, transposed_times, zeros};
 pub(crate) use select::{Smallest, gather, nonzero, scramble, smallest, spread_sample};
 pub use simd::Real;
-pub(crate) use simd::{Aligned, Lanes, aligned, axpy, dot, dot_lanes, level, vector_bytes};
+pub(crate) use simd::{Aligned, Lanes, aligned, axpy, dot, dot_lanes, level, padded_dot, vector_bytes};
 pub(crate) use stats::{careful_sum, quantile, spread};
 pub(crate) use tableau::Tableau;

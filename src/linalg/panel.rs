@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 
 use fearless_simd::{dispatch, prelude::*};
 
-use super::{Aligned, Lanes, Real, aligned, level};
+use super::{Aligned, Lanes, Real, aligned, level, padded_dot};
 
 /// Rows are padded with zeros to a multiple of this, which every vector length divides.
 pub(crate) const PADDING: usize = 16;
@@ -66,15 +66,7 @@ impl<T: Real> Panel<T> {
 
     /// The first column ← A·x.
     pub(crate) fn set_first_column(&mut self, a: &Self, x: &[T], rows: usize) {
-        #[inline(always)]
-        fn dot<S: Simd, T: Real>(simd: S, a: &[T], x: &[T]) -> T {
-            let (lanes, mut sum) = (Lanes::<T, S>::LEN, Lanes::<T, S>::splat(simd, T::default()));
-            for (a, x) in a.chunks_exact(lanes).zip(x.chunks_exact(lanes)) {
-                sum = Lanes::<T, S>::from_slice(simd, a).mul_add(Lanes::<T, S>::from_slice(simd, x), sum);
-            }
-            sum.reduce_sum()
-        }
-        dispatch!(level(), simd => for i in 0..rows { self.row_mut(i)[0] = dot(simd, a.row(i), x) });
+        dispatch!(level(), simd => for i in 0..rows { self.row_mut(i)[0] = padded_dot(simd, a.row(i), x) });
     }
 
     /// The first `rows` rows ← the transpose of the first `columns` rows of `other`.

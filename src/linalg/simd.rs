@@ -119,6 +119,16 @@ pub(crate) fn dot_lanes<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
     ((sums[0] + sums[1]) + (sums[2] + sums[3])).reduce_sum() + last
 }
 
+/// The dot product of slices that are whole vectors.
+#[inline(always)]
+pub(crate) fn padded_dot<S: Simd, T: Real>(simd: S, a: &[T], b: &[T]) -> T {
+    let (lanes, mut sum) = (Lanes::<T, S>::LEN, Lanes::<T, S>::splat(simd, T::default()));
+    for (a, b) in a.chunks_exact(lanes).zip(b.chunks_exact(lanes)) {
+        sum = Lanes::<T, S>::from_slice(simd, a).mul_add(Lanes::<T, S>::from_slice(simd, b), sum);
+    }
+    sum.reduce_sum()
+}
+
 /// y += factor · x
 pub(crate) fn axpy<T: Real>(y: &mut [f64], factor: f64, x: &[T]) {
     dispatch!(level(), _simd => {

@@ -30,7 +30,9 @@ const GROWTH: f64 = 0.8;
 /// round in a row that did not settle.
 const SETTLED: f64 = 0.15;
 /// Below this violation, pivots are quicker than more rounds.
+/// The second is for a small problem.
 const HAND_OVER: f64 = 0.02;
+const EARLY_HAND_OVER: f64 = 1.0;
 /// They are also quicker once there are fewer such violators than this for each term, if the zone is
 /// down to this fraction of its due size.
 const FEW_VIOLATORS: f64 = 0.08;
@@ -175,7 +177,8 @@ impl<'a> Search<'a> {
                 let violators = ratios.iter().filter(|(_, ratio)| ratio.abs() > 1.0 + HAND_OVER).count();
                 let few =
                     ratios.len() == problem.centres.len() && violators as f64 <= FEW_VIOLATORS * terms as f64;
-                if (few && crowding <= NEARLY_A_VERTEX)
+                if (problem.is_small() && violation < EARLY_HAND_OVER && crowding < CROWDED)
+                    || (few && crowding <= NEARLY_A_VERTEX)
                     || (violation < HAND_OVER && crowding <= NEARLY_NARROW)
                 {
                     break;

@@ -14,6 +14,7 @@ mod generation;
 mod gram;
 pub(crate) mod interior_point;
 pub(crate) mod lasso;
+mod line_search;
 mod newton;
 mod operator;
 mod pricing;
@@ -121,6 +122,7 @@ pub(crate) fn approach(
         return Ok(point.into());
     }
     let start = match start {
+        Some(start) if problem.is_small() => return Ok(start.into()),
         Some(start) => Some(start),
         None => match sample::solve(problem, log, most_terms)? {
             Some(near) if near.too_many_terms || log.limit().is_some() => return Ok(near),

@@ -14,6 +14,8 @@
 
 use crate::kernel::Source;
 
+const FEW_ROWS: usize = 300;
+
 /// A stored column: a basis function or a width function, with entries of order 1.
 #[derive(Clone)]
 pub(crate) struct Extra {
@@ -67,6 +69,11 @@ pub(crate) struct PrimalDual {
 }
 
 impl Problem<'_> {
+    /// Whether pivots are so cheap that they should take over early.
+    pub(super) fn is_small(&self) -> bool {
+        self.rows.len() <= FEW_ROWS
+    }
+
     pub(super) fn sides(&self) -> usize {
         self.costs.len()
     }

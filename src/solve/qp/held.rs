@@ -72,3 +72,74 @@ impl<'f> Held<'f> {
         true
     }
 }
+
+/// How far some variables have moved, and the ranges of their moves.
+pub(super) struct Path {
+    pub moved: Vec<f64>,
+    ranges: Vec<[f64; 2]>,
+}
+
+impl Path {
+    pub(super) fn new(ranges: Vec<[f64; 2]>) -> Self {
+        Self { moved: vec![0.0; ranges.len()], ranges }
+    }
+
+    /// The fraction of this change at which m meets its bound. It is not finite for no change.
+    pub(super) fn limit(&self, m: usize, change: f64) -> f64 {
+        ((self.ranges[m][usize::from(change > 0.0)] - self.moved[m]) / change).abs()
+    }
+
+    /// Takes the step, or its part up to the first bound. Then it leaves the rest, and returns who is there.
+    pub(super) fn advance(&mut self, step: &mut [f64]) -> Option<usize> {
+        let (mut length, mut blocker) = (1.0, None);
+        for (m, &change) in step.iter().enumerate() {
+            let limit = self.limit(m, change);
+            if limit < length {
+                (length, blocker) = (limit, Some(m));
+            }
+        }
+        let landing = blocker.map(|m| (m, self.ranges[m][usize::from(step[m] > 0.0)]));
+        for (moved, change) in self.moved.iter_mut().zip(step) {
+            (*moved, *change) = (*moved + length * *change, (1.0 - length) * *change);
+        }
+        landing.map(|(m, bound)| {
+            self.moved[m] = bound;
+            m
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use nalgebra::{DMatrix, DVector};
+
+    use super::*;
+    use crate::Context;
+    use crate::linalg::scramble;
+
+    #[test]
+    fn each_step_solves_the_system_without_the_held_variables() {
+        let runtime = &Runtime::start(&Context::default()).unwrap();
+        for order in [9, 400] {
+            let root = DMatrix::from_fn(order, order + 5, |i, j| scramble(i * 1000 + j) - 0.5);
+            let (matrix, rhs) = (&root * root.transpose(), DVector::from_fn(order, |i, _| scramble(i)));
+            let mut factor = Factor::with_capacity(runtime, order).unwrap();
+            let fill = |j: usize, out: &mut [f64]| out.copy_from_slice(&matrix.column(j).as_slice()[j..]);
+            assert!(factor.factor(runtime, order, 1e-16, fill).unwrap());
+            let (mut held, mut step) = (Held::new(&factor, order), rhs.as_slice().to_vec());
+            factor.solve(&mut step);
+            let mut rest = Vec::from_iter(0..order);
+            for p in [5, 0, order - 1, 2] {
+                held.prepare(runtime, p, |m| m as f64).unwrap();
+                assert!(held.hold(p, &mut step));
+                rest.retain(|&m| m != p);
+                let smaller = matrix.select_rows(&rest).select_columns(&rest).cholesky().unwrap();
+                let mut expected = DVector::zeros(order);
+                rest.iter()
+                    .zip(&smaller.solve(&rhs.select_rows(&rest)))
+                    .for_each(|(&m, value)| expected[m] = *value);
+                assert!((DVector::from_column_slice(&step) - &expected).norm() < 1e-8 * expected.norm());
+            }
+        }
+    }
+}

@@ -9,8 +9,8 @@
 //! variable's gradient is that plus p.
 //!
 //! A large problem starts from the solution of a `subsample`. `decomposition` then takes `pairwise`
-//! steps on working sets, or `newton` steps where those are slow, and `verify` checks the result in
-//! f64. If K is of `low_rank`, an `interior_point` solve ends a crawl. `small` is a short cut for a few
+//! steps on working sets, with momentum and `newton` steps where those are slow, and `verify` checks the
+//! result in f64. If K is of `low_rank`, an `interior_point` solve ends a crawl. `small` is a short cut for a few
 //! points, and `kallman` is another iteration, for the nearest points only.
 
 mod decomposition;
@@ -20,6 +20,7 @@ mod interior_point;
 pub(crate) mod kallman;
 mod low_rank;
 mod newton;
+mod outcome;
 mod pairwise;
 mod problem;
 mod scan;

@@ -6,7 +6,7 @@
 
 use faer::MatMut;
 
-use super::held::Held;
+use super::held::{Held, Path};
 use super::state::State;
 use crate::linalg::{Factor, Real, column, gather};
 use crate::runtime::error::Result;
@@ -68,45 +68,6 @@ struct Movers {
     anchors: [usize; 2],
 }
 
-/// How far the movers, and then the two anchors, have moved and may move.
-struct Path {
-    moved: Vec<f64>,
-    ranges: Vec<[f64; 2]>,
-}
-
-impl Path {
-    fn new(newton: &Newton, movers: &Movers) -> Self {
-        let range =
-            |&place: &usize| [-1.0, 1.0].map(|sign| sign * newton.state.room(newton.free[place], sign));
-        let ranges: Vec<[f64; 2]> = movers.places.iter().chain(&movers.anchors).map(range).collect();
-        Self { moved: vec![0.0; ranges.len()], ranges }
-    }
-
-    /// The fraction of this change at which m meets its bound. It is not finite for no change.
-    fn limit(&self, m: usize, change: f64) -> f64 {
-        ((self.ranges[m][usize::from(change > 0.0)] - self.moved[m]) / change).abs()
-    }
-
-    /// Takes the step, or its part up to the first bound. Then it leaves the rest, and returns who is there.
-    fn advance(&mut self, step: &mut [f64]) -> Option<usize> {
-        let (mut length, mut blocker) = (1.0, None);
-        for (m, &change) in step.iter().enumerate() {
-            let limit = self.limit(m, change);
-            if limit < length {
-                (length, blocker) = (limit, Some(m));
-            }
-        }
-        let landing = blocker.map(|m| (m, self.ranges[m][usize::from(step[m] > 0.0)]));
-        for (moved, change) in self.moved.iter_mut().zip(step) {
-            (*moved, *change) = (*moved + length * *change, (1.0 - length) * *change);
-        }
-        landing.map(|(m, bound)| {
-            self.moved[m] = bound;
-            m
-        })
-    }
-}
-
 impl Newton<'_, '_> {
     /// The anchors are the variables that are furthest from their bounds.
     fn movers(&self) -> Movers {
@@ -162,7 +123,10 @@ impl Newton<'_, '_> {
         let slope = |(&place, &group): (&usize, &usize)| self.gradient[anchors[group]] - self.gradient[place];
         let mut step: Vec<f64> = places.iter().zip(groups).map(slope).collect();
         factor.solve(&mut step);
-        let (mut held, mut path) = (Held::new(factor, step.len()), Path::new(self, movers));
+        // The path has the movers, and then the two anchors.
+        let range = |&place: &usize| [-1.0, 1.0].map(|sign| sign * self.state.room(self.free[place], sign));
+        let mut path = Path::new(places.iter().chain(anchors).map(range).collect());
+        let mut held = Held::new(factor, step.len());
         let again = loop {
             runtime.check()?;
             let mut sums = [0.0; 2];

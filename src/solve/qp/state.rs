@@ -2,10 +2,10 @@
 
 use super::extremes::Extremes;
 use super::problem::{NEGATIVE_CURVATURE, TOUCHING, indefinite, indefinite_margin};
-use super::{Problem, Solution, Unit, Variable};
+use super::{Problem, Unit, Variable};
 use crate::linalg::{dot, gather, nonzero};
 use crate::runtime::error::Result;
-use crate::runtime::{Progress, Runtime, Stage, Status};
+use crate::runtime::{Progress, Runtime};
 
 /// A step that ends within this many roundings of a bound lands on it.
 const LANDING: f64 = 4.0 * f64::EPSILON;
@@ -39,7 +39,7 @@ pub(super) struct State<'a> {
     pub iterations: usize,
     pub history: Vec<Progress>,
     /// The extremes of the active points when they were last reported.
-    reported: Option<Extremes>,
+    pub reported: Option<Extremes>,
 }
 
 impl<'a> State<'a> {
@@ -288,59 +288,5 @@ impl<'a> State<'a> {
 
     pub(super) fn objective(&self) -> f64 {
         self.quadratic / 2.0 + self.linear
-    }
-
-    /// For each group, the mean gradient of its free variables, or else the middle of its range.
-    fn levels(&self, extremes: &Extremes) -> [f64; 2] {
-        [0, 1].map(|group| {
-            let free =
-                (0..self.variables.len()).filter(|&k| self.variables[k].group == group && self.is_free(k));
-            let (sum, count) = free.fold((0.0, 0.0), |(sum, count), k| (sum + self.gradient(k), count + 1.0));
-            if count > 0.0 { sum / count } else { extremes.middle(group) }
-        })
-    }
-
-    /// Logs the progress that these extremes of the active points show.
-    pub(super) fn report(&mut self, extremes: Extremes) {
-        let gap = extremes.violation() / self.unit(&extremes);
-        let progress =
-            Progress { stage: Stage::Pairwise, iteration: self.iterations, terms: self.terms, gap };
-        self.runtime.report(&mut self.history, progress);
-        self.reported = Some(extremes);
-    }
-
-    /// The solution once every output is up to date. `worst` allows for their errors.
-    pub(super) fn finished(self, status: Status, worst: &Extremes, tol: f64) -> Solution {
-        let nominal = self.extremes(&self.all());
-        let gap = worst.violation().max(self.rounding_floor()) / self.unit(&nominal);
-        let status = if status == Status::Optimal && gap > tol { Status::Stalled } else { status };
-        Solution {
-            status,
-            gap,
-            estimated_gap: gap,
-            least_rising: worst.rising,
-            levels: self.levels(&nominal),
-            ..self.abandoned()
-        }
-    }
-
-    /// The solution as it was last reported, when there is no time to look at the shrunk points.
-    pub(super) fn abandoned(self) -> Solution {
-        let extremes = self.reported.unwrap_or(Extremes::NONE);
-        Solution {
-            levels: [0, 1].map(|group| extremes.middle(group)),
-            least_rising: extremes.rising,
-            objective: self.objective(),
-            gap: f64::INFINITY,
-            estimated_gap: self
-                .reported
-                .map_or(f64::INFINITY, |_| extremes.violation() / self.unit(&extremes)),
-            points_used: self.outputs.len(),
-            status: Status::TimeLimit,
-            coefficients: self.coefficients,
-            outputs: self.outputs,
-            iterations: self.iterations,
-            history: self.history,
-        }
     }
 }

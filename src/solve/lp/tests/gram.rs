@@ -23,7 +23,9 @@ fn it_follows_sides_and_columns_that_come_and_go() {
         }
         let columns = operator.prepare(&pool).unwrap();
         gram.update(operator, &columns, weights.clone()).unwrap();
-        let block = operator.block(&columns, &sides, |t| weights[t].sqrt()).unwrap();
+        let [block, exact] = [true, false]
+            .map(|rough| operator.block(&columns, &sides, |t| weights[t].sqrt(), rough).unwrap());
+        assert!((&block - &exact).norm_max() < 1e-6 * exact.norm_max());
         let expected = &block * block.transpose();
         assert!((0..30).all(|j| (j..30).all(|i| (gram.matrix[(i, j)] - expected[(i, j)]).abs() < 1e-10)));
     }
