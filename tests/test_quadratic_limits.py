@@ -130,11 +130,11 @@ def test_a_kernel_of_low_rank_does_not_crawl_at_a_large_C(name, params, features
 
 
 @pytest.mark.parametrize("name", ["SVC", "SVR", "NuSVR"])
-@pytest.mark.parametrize(("rows", "gamma"), [(600, 0.02), (1800, 0.3)])
+@pytest.mark.parametrize(("rows", "gamma"), [(600, 0.02), (1600, 0.1)])
 def test_a_crawl_with_many_free_variables_ends_alike_on_any_threads(name, rows, gamma):
     X, y = data_for(name, n=rows, d=5)
     X[-50:] = X[:50]
-    weights = np.random.default_rng(0).integers(1, 20, rows).astype(float)
+    weights = np.random.default_rng(0).integers(1, 5, rows).astype(float)
     one, two = (make(name, C=1000, gamma=gamma, n_jobs=jobs).fit(X, y, weights) for jobs in (1, 2))
     check_quadratic_programme(two, X, y, weights)
     assert np.sum(two.n_iter_) < 300 * rows

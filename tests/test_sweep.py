@@ -35,3 +35,7 @@ def test_the_checks_catch_a_gap_that_is_understated():
     model.optimality_gap_ /= 2
     with pytest.raises(AssertionError, match="larger than claimed"):
         check_quadratic_programme(model, X, y, np.ones(200))
+
+
+def test_a_margin_that_all_but_vanishes_does_not_inflate_the_model():
+    assert sweep.run(1190)[0] == "optimal"

@@ -159,9 +159,9 @@ pub(super) fn separate(
     let (level, scale) = match margin {
         Margin::Hinge(_) => (first, 1.0),
         _ if solution.status == Status::HullsMeet => (0.0, 0.0),
+        // An indefinite kernel's margin can vanish, and then the solver's unit stands in.
         Margin::Nu(_) if solution.objective < 0.0 => {
-            let size = 2.0 * solution.objective / solution.coefficients.iter().map(|a| a.abs()).sum::<f64>();
-            ((first + second) / 2.0, qp::indefinite_margin((first - second) / 2.0, size).recip())
+            ((first + second) / 2.0, ((first - second).abs() / 2.0).max(solution.unit).recip())
         }
         _ => ((first + second) / 2.0, if first != second { 2.0 / (first - second).abs() } else { 1.0 }),
     };

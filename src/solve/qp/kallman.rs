@@ -67,6 +67,7 @@ pub(crate) fn solve(runtime: &Runtime, problem: &Problem, settings: &Settings) -
     let (coefficients, outputs) = search.difference()?;
     let levels = search.hulls.each_ref().map(|hull| dot(&hull.weights, &outputs));
     Ok(Solution {
+        unit: 1.0,
         coefficients,
         outputs,
         levels,

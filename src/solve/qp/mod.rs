@@ -32,7 +32,7 @@ mod verify;
 use std::time::Duration;
 
 use self::decomposition::Start;
-pub(crate) use self::problem::{Problem, Settings, Solution, Unit, Variable, indefinite_margin};
+pub(crate) use self::problem::{Problem, Settings, Solution, Unit, Variable};
 use self::subsample::Subsample;
 pub(crate) use self::subsample::stages;
 use crate::runtime::error::Result;

@@ -28,10 +28,12 @@ impl State<'_> {
     /// The solution once every output is up to date. `worst` allows for their errors.
     pub(super) fn finished(self, status: Status, worst: &Extremes, tol: f64) -> Solution {
         let nominal = self.extremes(&self.all());
-        let gap = worst.violation().max(self.rounding_floor()) / self.unit(&nominal);
+        let unit = self.unit(&nominal);
+        let gap = worst.violation().max(self.rounding_floor()) / unit;
         let status = if status == Status::Optimal && gap > tol { Status::Stalled } else { status };
         Solution {
             status,
+            unit,
             gap,
             estimated_gap: gap,
             least_rising: worst.rising,
@@ -47,6 +49,7 @@ impl State<'_> {
             levels: [0, 1].map(|group| extremes.middle(group)),
             least_rising: extremes.rising,
             objective: self.objective(),
+            unit: self.unit(&extremes),
             gap: f64::INFINITY,
             estimated_gap: self
                 .reported

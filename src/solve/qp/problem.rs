@@ -108,6 +108,8 @@ pub(crate) struct Solution {
     /// For each group, a lower bound on the gradient of the variables that can rise.
     pub least_rising: [f64; 2],
     pub objective: f64,
+    /// What violations were measured against.
+    pub unit: f64,
     /// The largest violation, over the unit. Infinite if there was no time to find it.
     pub gap: f64,
     /// The gap at the points whose outputs are up to date.
@@ -125,6 +127,6 @@ pub(super) fn indefinite() -> Error {
 
 /// The margin where `size`, which is aᵀKa over Σ|a|, is negative. Only an indefinite kernel does that,
 /// and then the margin can vanish although the decision function does not. Its size stands in.
-pub(crate) fn indefinite_margin(margin: f64, size: f64) -> f64 {
+pub(super) fn indefinite_margin(margin: f64, size: f64) -> f64 {
     if margin.abs() > VANISHED * size.abs() { margin.abs() } else { size.abs() }
 }
