@@ -16,7 +16,7 @@ use crate::runtime::error::Result;
 const READ_NANOSECONDS: [f64; 2] = [0.3, 0.1];
 const CACHED_BYTES: usize = 8 << 20;
 /// Storing one on a fresh page takes this long.
-const WRITE_NANOSECONDS: f64 = 4.0;
+const WRITE_NANOSECONDS: f64 = 2.0;
 /// Rows in a task, whose sums stay in the first-level cache.
 const SPAN: usize = 1024;
 
@@ -65,7 +65,13 @@ impl<'s, T: Real> Store<'s, T> {
         let missing: Vec<usize> =
             centres.iter().copied().filter(|centre| !self.columns.contains_key(centre)).collect();
         runtime.reserve::<T>("stored columns of the kernel matrix", missing.len(), self.padded())?;
-        let mut columns: Vec<Aligned<T>> = missing.iter().map(|_| aligned(self.padded())).collect();
+        let mut columns: Vec<Aligned<T>> = missing.iter().map(|_| aligned(0)).collect();
+        // The first touch of a page is most of the cost, so the threads share that too.
+        let padded = self.padded();
+        runtime.each(&mut columns, (missing.len() * padded) as f64 * WRITE_NANOSECONDS, |column| {
+            *column = aligned(padded);
+            Ok(())
+        })?;
         let out = columns.iter_mut().map(|column| &mut **column).collect();
         self.source.block(runtime, &self.rows, &self.source.centres(runtime, &missing)?, out)?;
         self.columns.extend(missing.into_iter().zip(columns));
@@ -87,7 +93,7 @@ impl<'s, T: Real> Store<'s, T> {
         keep: impl Fn(usize) -> bool,
     ) -> Result<()> {
         self.rows = self.source.rows(runtime, &crate::linalg::gather(&self.rows.index, places))?;
-        let (padded, dear) = (self.padded(), self.source.nanoseconds::<T>() > WRITE_NANOSECONDS / 4.0);
+        let (padded, dear) = (self.padded(), self.source.nanoseconds::<T>() > WRITE_NANOSECONDS / 2.0);
         self.columns.retain(|&centre, _| dear && keep(centre));
         let nanoseconds = (self.columns.len() * places.len()) as f64;
         runtime.each(self.columns.values_mut(), nanoseconds, |column| {
