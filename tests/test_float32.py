@@ -93,3 +93,17 @@ def test_labels_are_those_of_the_float64_decisions_even_on_the_boundary(name, cl
         near, far = np.where(same, middle, near), np.where(same, far, middle)
     assert_array_equal([model.predict(row[None])[0] for row in near[:9]], labels(near[:9]))
     assert_array_equal(model.predict(1e18 * X[:5]), labels(1e18 * X[:5]))
+
+
+def test_labels_allow_for_support_vectors_that_are_repeated_far_from_the_origin():
+    rng = np.random.default_rng(1)
+    points = rng.normal(size=(6, 20)) * 0.2
+    points[4:] += 25 / 20**0.5
+    model = leansvm.SVC(gamma=1, C=0.3 / 500).fit(np.repeat(points, 500, 0), np.repeat([1, 0] * 3, 500))
+    near, far = (point + 0.02 * rng.normal(size=(200, 20)) for point in points[4:])
+    for _ in range(30):
+        middle = (near + far) / 2
+        positive = model.decision_function(middle) > 0
+        assert_array_equal(model.predict(middle), positive)
+        near, far = np.where(positive[:, None], middle, near), np.where(positive[:, None], far, middle)
+    assert abs(model.decision_function(near)).max() < 1e-7

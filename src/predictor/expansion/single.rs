@@ -15,24 +15,34 @@ const SUMMING: f64 = 24.0;
 const UNITS: std::ops::Range<f64> = 1e-6..1e6;
 /// The squares of a row with a larger norm could overflow.
 const LARGEST_NORM: f64 = 1e15;
-/// A sign is in doubt within this many times the bound, since the errors of repeated terms add up.
+/// A sign is in doubt within this many times the bound, which is a statistical one.
 const DOUBT: f64 = 4.0;
 /// With a wider doubt, beside a margin of 1, too many rows would be predicted twice.
 const WIDEST_DOUBT: f64 = 0.2;
 
 impl Expansion {
-    /// The bound on the f32 rounding of a decision value, whose terms are the centres `index` of `source`.
+    /// The bound on the f32 rounding of a decision value, given that on each term's entries.
     /// Only the RBF has one that holds for any new row.
-    fn single_error(&self, source: &Source, index: &[usize]) -> Option<f64> {
+    fn single_error(&self, noise: &[f64]) -> Option<f64> {
         if !matches!(self.function, Function::Rbf { .. }) {
             return None;
         }
-        let noise = source.noise::<f32>(index);
-        // A pair's terms are in two rows of the coefficients, unless there is only one.
+        // Repeated centres have the same errors, which add up in full. They have the same bound too.
+        let mut order = Vec::from_iter(0..noise.len());
+        order.sort_unstable_by(|&a, &b| noise[a].total_cmp(&noise[b]));
         let error = |coefficients: ArrayView1<f64>| {
-            let terms = coefficients.iter().zip(&noise);
-            terms.map(|(a, noise)| (a * (noise + SUMMING * f32::ROUNDING)).powi(2)).sum::<f64>()
+            let together = |terms: &[usize]| {
+                terms
+                    .iter()
+                    .map(|&k| coefficients[k].abs() * (noise[k] + SUMMING * f32::ROUNDING))
+                    .sum::<f64>()
+            };
+            order
+                .chunk_by(|&a, &b| noise[a] as f32 == noise[b] as f32)
+                .map(|terms| together(terms).powi(2))
+                .sum::<f64>()
         };
+        // A pair's terms are in two rows of the coefficients, unless there is only one.
         let rows = self.coefficients.rows().into_iter().map(error);
         let squared = rows.fold(0.0, f64::max) * self.coefficients.nrows().min(2) as f64;
         noise.iter().all(|noise| noise.is_finite()).then_some(squared.sqrt())
@@ -42,7 +52,7 @@ impl Expansion {
     /// `source` is that of the fit.
     pub(crate) fn allow_single(&mut self, source: &Source, tol: f64, unit: f64) {
         let within = |error: f64| UNITS.contains(&unit) && error <= tol.min(LOOSEST) * unit;
-        self.single = self.single_error(source, &self.support).is_some_and(within);
+        self.single = self.single_error(&source.noise::<f32>(&self.support)).is_some_and(within);
     }
 
     /// How near to 0 an f32 decision value leaves its sign in doubt, unless f32 is of no use for signs.
@@ -51,8 +61,10 @@ impl Expansion {
             values.fold(0.0, |most: f64, value| most.max(value.abs()))
         };
         // Where the decision value is 0 the terms sum to minus the intercept, and share their row's rounding.
-        let shared = SUMMING * f32::ROUNDING * largest(&mut self.intercepts.iter());
-        let doubt = DOUBT * (self.single_error(source, index)? + shared);
+        let noise = source.noise::<f32>(index);
+        let shared =
+            (largest(&mut noise.iter()) + SUMMING * f32::ROUNDING) * largest(&mut self.intercepts.iter());
+        let doubt = DOUBT * (self.single_error(&noise)? + shared);
         (UNITS.contains(&largest(&mut self.coefficients.iter())) && doubt < WIDEST_DOUBT).then_some(doubt)
     }
 
