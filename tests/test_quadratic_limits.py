@@ -146,3 +146,20 @@ def test_nearest_points_from_a_guess_at_every_weight(C):
     X, y = wave(4200, 3, noise=1)
     y, weights = y > 0.7, np.random.default_rng(0).integers(1, 4, len(y)) * 1.0
     check_quadratic_programme(make("NearestPointSVC", C=C).fit(X, y, weights), X, y, weights)
+
+
+@pytest.mark.parametrize(("rows", "features"), [(500, 300), (1000, 100)])
+def test_the_columns_that_are_stored_do_not_depend_on_the_threads(rows, features):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, features))
+    y = X[:, 0] + rng.normal(size=rows)
+    one, two = (make("SVR", kernel="linear", C=0.3, n_jobs=jobs).fit(X, y) for jobs in (1, 2))
+    np.testing.assert_array_equal(one.dual_coef_, two.dual_coef_)
+
+
+@pytest.mark.parametrize("rows", [600, 1500])
+def test_a_working_set_shrinks_to_a_small_memory_limit(rows):
+    X, y = data_for("SVC", n=rows, d=5)
+    model = make("SVC", memory_limit=1).fit(X, y)
+    assert model.status_ == "optimal"
+    check_quadratic_programme(model, X, y, np.ones(rows))

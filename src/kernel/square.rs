@@ -15,8 +15,8 @@ const MISSING: usize = usize::MAX;
 /// Columns that are computed together, from features and from a callable.
 const BATCH: usize = 12;
 const CALLABLE_BATCH: usize = 192;
-/// A column that takes less than this is computed alone: while other threads could help, and while none can.
-const SINGLE_NANOSECONDS: [f64; 2] = [1500.0, 3000.0];
+/// A column that takes less than this is computed alone.
+const SINGLE_NANOSECONDS: f64 = 2500.0;
 /// So few entries of a stored matrix are copied without sharing out the work.
 const FEW_ENTRIES: usize = 1 << 14;
 /// An entry that takes longer than this is worth keeping for a second use.
@@ -39,6 +39,11 @@ impl<'s, T: Real> Square<'s, T> {
     pub(crate) fn new(source: &'s Source<'s>) -> Self {
         let (starts, centre) = Default::default();
         Self { source, rows: PackedRows::none(), starts, values: aligned(0), used: 0, centre }
+    }
+
+    /// The most points that the memory limit allows.
+    pub(crate) fn most_points(runtime: &Runtime) -> usize {
+        ((runtime.memory_limit() / size_of::<T>()).isqrt() / line::<T>()).max(1) * line::<T>()
     }
 
     /// Moves to the points `index` of the source.
@@ -95,19 +100,14 @@ impl<'s, T: Real> Square<'s, T> {
         self.source.layout().filter(|layout| !layout.has_sparse_part())
     }
 
-    /// A column has the same entries either way, so this may depend on the threads.
-    fn goes_singly(&self, runtime: &Runtime) -> bool {
+    /// How many columns are best fetched together. That decides which are stored, and so the order of
+    /// some sums: it must not depend on the threads.
+    pub(crate) fn batch(&self) -> usize {
         let nanoseconds = self.starts.len() as f64 * self.source.nanoseconds::<T>();
-        let alone = runtime.workers.threads_for(f64::INFINITY) == 1;
-        self.dense_layout().is_some() && nanoseconds < SINGLE_NANOSECONDS[usize::from(alone)]
-    }
-
-    /// How many columns are best fetched together.
-    pub(crate) fn batch(&self, runtime: &Runtime) -> usize {
-        match self.goes_singly(runtime) {
-            true => 1,
-            false if self.source.is_callable() => CALLABLE_BATCH,
-            false => BATCH,
+        match self.dense_layout() {
+            Some(_) if nanoseconds < SINGLE_NANOSECONDS => 1,
+            _ if self.source.is_callable() => CALLABLE_BATCH,
+            _ => BATCH,
         }
     }
 

@@ -30,8 +30,8 @@ const GROWTH: f64 = 0.8;
 /// round in a row that did not settle.
 const SETTLED: f64 = 0.15;
 /// Below this violation, pivots are quicker than more rounds.
-/// The second is for a small problem.
 const HAND_OVER: f64 = 0.02;
+/// On a small problem they are quicker below this one.
 const EARLY_HAND_OVER: f64 = 1.0;
 /// They are also quicker once there are fewer such violators than this for each term, if the zone is
 /// down to this fraction of its due size.

@@ -110,6 +110,7 @@ impl From<PrimalDual> for Approach {
 }
 
 /// Comes near the optimum from `start`, if given, unless it has clearly more than `most_terms` terms.
+/// A small problem's start counts as near already.
 pub(crate) fn approach(
     problem: &Problem,
     method: Method,

@@ -18,7 +18,7 @@ const LEAST_CURVATURE: [f64; 2] = [1e-7, 1e-14];
 
 /// Whether the free variables are few enough, and the memory limit allows their matrix.
 pub(super) fn fits(state: &State) -> bool {
-    state.free <= MOST_FREE && state.runtime.fits::<f64>(2 * state.free, state.free)
+    state.free <= MOST_FREE && state.runtime.fits::<f64>(5 * state.free / 2, state.free)
 }
 
 /// The rough time of a factorisation.

@@ -48,7 +48,7 @@ impl<'b, 's, T: Real> Subproblem<'b, 's, T> {
         let (middles, scale) = ([extremes.middle(0), extremes.middle(1)], extremes.violation().max(TINY));
         let mut subproblem = Self {
             points,
-            batch: square.batch(state.runtime),
+            batch: square.batch(),
             square,
             middles,
             scale,

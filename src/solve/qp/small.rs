@@ -23,14 +23,14 @@ const ROUNDING_ROOM: f64 = 1e3;
 /// `None` if the problem is not small, or not easy.
 pub(super) fn solve(runtime: &Runtime, problem: &Problem, settings: &Settings) -> Result<Option<Solution>> {
     let count = problem.points.len();
-    if count > MOST_POINTS {
+    if count > MOST_POINTS || !runtime.fits::<f64>(count, 2 * count) {
         return Ok(None);
     }
     let (mut state, mut square) =
         (State::new(runtime, problem, problem.variables.clone())?, Square::<f64>::new(problem.source));
     let all = state.all();
     square.reset(runtime, &problem.points)?;
-    if count <= FEW_POINTS || square.batch(runtime) > 1 {
+    if count <= FEW_POINTS || square.batch() > 1 {
         square.fetch(runtime, &all)?;
     }
     let most_steps = settings.max_iter.unwrap_or(usize::MAX).min(STEPS_PER_POINT * count);

@@ -21,6 +21,8 @@ pub(super) struct ActiveSet<'a, T> {
     /// K among the last working set, and whether that is all the active points.
     square: Square<'a, T>,
     square_is_whole: bool,
+    /// The most points in a working set.
+    pub room: usize,
     cache_bytes: usize,
     shrunk: Vec<Shrunk>,
 }
@@ -47,8 +49,15 @@ impl<'a, T: Real> ActiveSet<'a, T> {
     pub(super) fn new(state: &mut State<'a>, cache_bytes: usize) -> Result<Self> {
         let all = state.all();
         let (square, shrunk) = (Square::new(state.problem.source), Vec::new());
-        let mut active =
-            Self { points: all.clone(), store: None, square, square_is_whole: false, cache_bytes, shrunk };
+        let mut active = Self {
+            points: all.clone(),
+            store: None,
+            square,
+            square_is_whole: false,
+            room: WHOLE.min(Square::<T>::most_points(state.runtime)),
+            cache_bytes,
+            shrunk,
+        };
         active.update_outputs(state, &all)?;
         Ok(active)
     }
@@ -58,7 +67,7 @@ impl<'a, T: Real> ActiveSet<'a, T> {
     }
 
     pub(super) fn is_one_working_set(&self) -> bool {
-        self.points.len() <= WHOLE
+        self.points.len() <= self.room
     }
 
     /// K among `points`, which are all the active ones if those are one working set.
@@ -80,7 +89,7 @@ impl<'a, T: Real> ActiveSet<'a, T> {
         })
     }
 
-    /// Adds the changes among `points`, which ascend if the active points are one working set, to the active outputs. Returns how many changed. If it is
+    /// Adds the changes among `points` to the active outputs. Returns how many changed. If it is
     /// interrupted, the coefficients and the outputs still agree.
     pub(super) fn update_outputs(&mut self, state: &mut State<'a>, points: &[usize]) -> Result<usize> {
         let (changed, changes) = state.changes(points);
@@ -90,14 +99,9 @@ impl<'a, T: Real> ActiveSet<'a, T> {
         let (before, mut outputs) = (gather(&state.outputs, &changed), gather(&state.outputs, &self.points));
         let centres = state.source_index(&changed);
         if self.is_one_working_set() {
-            let (active, mut place) = (self.points.clone(), 0);
-            let places: Vec<usize> = changed
-                .iter()
-                .map(|point| {
-                    place += active[place..].iter().take_while(|other| *other < point).count();
-                    place
-                })
-                .collect();
+            let active = self.points.clone();
+            let places: Vec<usize> =
+                changed.iter().map(|point| active.partition_point(|other| other < point)).collect();
             self.square(state, &active)?.add_product(state.runtime, &places, &changes, &mut outputs)?;
         } else if self.store.is_none() && changed.len() > WHOLE / 2 {
             // A start's coefficients are mostly on bounds for good, so their columns are not worth storing.
@@ -136,7 +140,7 @@ impl<'a, T: Real> ActiveSet<'a, T> {
         let (points, others) = (gather(&self.points, &settled), gather(&self.points, &kept));
         if self.square_is_whole {
             self.square.narrow(state.runtime, &kept)?;
-        } else if kept.len() <= WHOLE {
+        } else if kept.len() <= self.room {
             self.store = None;
         } else if let Some(store) = &mut self.store {
             let centres = state.source_index(&others);

@@ -32,7 +32,7 @@ impl<T: Real> Decomposition<'_, '_, T> {
             points.clone_from(&self.active.points);
             WHOLE_REDUCTION[usize::from(!T::SINGLE)]
         } else {
-            *points = select(state, &self.active.points, points, &standing.extremes);
+            *points = select(state, &self.active.points, points, &standing.extremes, self.active.room);
             REDUCTION
         };
         let square = self.active.square(state, points)?;
@@ -50,8 +50,8 @@ impl<T: Real> Decomposition<'_, '_, T> {
 }
 
 /// The next working set: some free points of the last, which damps zigzags, and the worst violators.
-fn select(state: &State, active: &[usize], last: &[usize], extremes: &Extremes) -> Vec<usize> {
-    let size = (state.free / FREE_PER_POINT).clamp(SIZES.0, SIZES.1);
+fn select(state: &State, active: &[usize], last: &[usize], extremes: &Extremes, room: usize) -> Vec<usize> {
+    let size = (state.free / FREE_PER_POINT).clamp(SIZES.0, SIZES.1).min(room);
     let mut chosen = vec![false; state.outputs.len()];
     let free = last.iter().rev().copied().filter(|&point| state.has_free_variable(point));
     let mut points: Vec<usize> = free.take(size / 2).collect();
