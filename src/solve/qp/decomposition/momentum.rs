@@ -4,6 +4,7 @@
 //! that have little. Pushing the free variables on along their last move lets that creep gather speed.
 //! A push may raise the objective, so the speed is dropped whenever a stretch ends no lower than the last.
 
+use super::stopping::OBJECTIVE_PROGRESS;
 use crate::solve::qp::state::State;
 
 /// A solve that takes fewer steps than this only loses by a push, which unsettles its shrinking.
@@ -39,7 +40,8 @@ impl Momentum {
     pub(super) fn push(&mut self, state: &mut State, points: &[usize]) -> bool {
         let now = state.variables.iter().map(|variable| variable.value).collect();
         let (before, objective) = (std::mem::replace(&mut self.values, now), state.objective());
-        self.run = if !before.is_empty() && objective < self.objective { self.run + 1 } else { 0 };
+        let lower = objective < self.objective - OBJECTIVE_PROGRESS * objective.abs();
+        self.run = if !before.is_empty() && lower { self.run + 1 } else { 0 };
         (self.objective, self.iterations) = (objective, state.iterations);
         if self.run < 2 {
             return false;

@@ -13,7 +13,7 @@ const MOST_CONFIRMATIONS: usize = 6;
 /// Rounds in a row that may lower neither the objective nor the violation.
 const MOST_IDLE_ROUNDS: usize = 30;
 /// A round is not idle if it lowers the objective, or the least violation so far, by these fractions.
-const OBJECTIVE_PROGRESS: f64 = 1e-14;
+pub(super) const OBJECTIVE_PROGRESS: f64 = 1e-14;
 const VIOLATION_PROGRESS: f64 = 0.1;
 /// f32 is given up once the bound on its errors is this many times the violation. A crawl takes the
 /// second number, since its Newton steps magnify those errors.
