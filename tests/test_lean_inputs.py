@@ -168,3 +168,10 @@ def test_progress_shows_the_time_left(capsys):
     model = LeanRegressor(8, verbose=2).fit(*wave(300))
     left = [line["gap"] for line in model.history_ if line["stage"] == "learning"]
     assert "s left" in capsys.readouterr().out and left[0] > 0.5 and left[-1] == 0
+
+
+def test_a_sparse_column_far_from_zero_keeps_its_digits():
+    rng = np.random.default_rng(0)
+    seconds, flags = rng.uniform(0, 60, 200), rng.random((200, 30)) < 0.1
+    X, y = sp.csr_array(np.column_stack([1.7e9 + seconds, flags])), seconds + flags @ rng.normal(size=30)
+    assert_allclose(LeanRegressor().fit(X[:150], y[:150]).predict(X[150:]), y[150:], atol=0.01)

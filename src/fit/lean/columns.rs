@@ -18,8 +18,9 @@ pub(super) struct Column {
     pub scale: f64,
 }
 
-/// Each feature's columns, and their total. Dense numbers are standardised. Sparse ones and
-/// indicators are only scaled by their range, which keeps their zeros and does not blow up rare values.
+/// Each feature's columns, and their total. Dense numbers are standardised, and so is a sparse column with
+/// no zeros, which may lie far from 0. The other sparse ones and indicators are only scaled by their
+/// range, which keeps their zeros and does not blow up rare values.
 pub(super) fn describe(sample: &Sample) -> (Vec<Column>, usize) {
     let (x, rows) = (sample.input(), sample.rows.len());
     let mut columns = vec![
@@ -51,7 +52,8 @@ pub(super) fn describe(sample: &Sample) -> (Vec<Column>, usize) {
     for (j, column) in columns.iter_mut().enumerate() {
         let squares = column.scale
             + if zeros[j] > 0 { zeros[j] as f64 * (column.mean / span(column)).powi(2) } else { 0.0 };
-        let (dense, varies) = (!matches!(x, Input::Sparse(_)), column.range[0] < column.range[1]);
+        let (dense, varies) =
+            (zeros[j] == 0 || !matches!(x, Input::Sparse(_)), column.range[0] < column.range[1]);
         let share = if dense && column.range != [0.0, 1.0] {
             (squares / present[j].max(1) as f64).sqrt()
         } else {
