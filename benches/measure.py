@@ -24,6 +24,8 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from .data import Array, Split
 
 Result = dict[str, Any]
+#: A fit is repeated for this long, which outlasts the threads that the last library left spinning.
+FIT_SECONDS = 1.0
 DOCS = Path(__file__).parent.parent / "docs"
 
 
@@ -50,7 +52,7 @@ def _fit(model: Any, data: Split) -> Result:
         before = _megabytes("VmRSS")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
-        seconds = timed(lambda: model.fit(data.X, data.y))
+        seconds = timed(lambda: model.fit(data.X, data.y), FIT_SECONDS)
     return {"fit": seconds, "memory": before if np.isnan(before) else _megabytes("VmHWM") - before}
 
 
@@ -66,7 +68,7 @@ def measure(model: Any, data: Split, fitted: Result | None = None) -> Result:
             else np.sqrt(np.mean((predicted - data.y_test) ** 2))
         )
     return result | {
-        "predict": timed(lambda: model.predict(data.X_test), 0.15),
+        "predict": timed(lambda: model.predict(data.X_test), 0.3),
         "one_row": timed(lambda: model.predict(row), 0.02),
         "terms": len(model.support_),
         "error": float(error),
@@ -85,7 +87,7 @@ def peer(name: str, params: dict[str, Any], data: Split) -> tuple[Result, Any]:
             best = measure(model, data) | {"library": "intelex"}, model
     with multiprocessing.get_context("fork").Pool(1) as child, suppress(multiprocessing.TimeoutError):
         job = child.apply_async(_fitted, (getattr(sklearn.svm, name)(cache_size=4000, **params), data))
-        fitted, model = job.get(best[0]["fit"] + 0.8 if best else None)
+        fitted, model = job.get(best[0]["fit"] + FIT_SECONDS + 0.5 if best else None)
         if best is None or fitted["fit"] < best[0]["fit"]:
             predict = best[0]["predict"] if best else np.inf
             best = measure(model, data, fitted) | {"library": "sklearn"}, model
