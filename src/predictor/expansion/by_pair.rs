@@ -35,35 +35,30 @@ pub(super) fn sums<T: Real>(
         values.chunks_exact_mut(stride).collect(),
     )?;
     let mut sums = Vec::with_capacity(coefficients.rows() * count);
-    match count {
-        1 => combine::<T, 1>(coefficients, &values, (count, stride), &mut sums),
-        _ => {
-            dispatch!(level(), _simd => combine::<T, LANES>(coefficients, &values, (count, stride), &mut sums))
-        }
+    if count == 1 {
+        let add = |sum: f64, (term, weight): (usize, f64)| sum + weight * values[term].wide();
+        sums.extend((0..coefficients.rows()).map(|decision| coefficients.entries(decision).fold(0.0, add)));
+    } else {
+        dispatch!(level(), _simd => combine(coefficients, &values, (count, stride), &mut sums));
     }
     Ok(Array2::from_shape_vec((coefficients.rows(), count), sums).expect("a sum for each decision and row"))
 }
 
 /// Appends each decision function's sums for `count` rows, whose values for each term are `stride` apart.
 #[inline(always)]
-fn combine<T: Real, const WIDTH: usize>(
-    coefficients: &Csr,
-    values: &[T],
-    (count, stride): (usize, usize),
-    out: &mut Vec<f64>,
-) {
-    let (values, stride) = (values.as_chunks::<WIDTH>().0, stride / WIDTH);
+fn combine<T: Real>(coefficients: &Csr, values: &[T], (count, stride): (usize, usize), out: &mut Vec<f64>) {
+    let (values, stride) = (values.as_chunks::<LANES>().0, stride / LANES);
     for ends in coefficients.starts.windows(2) {
         let (terms, weights) =
             (&coefficients.indices[ends[0]..ends[1]], &coefficients.values[ends[0]..ends[1]]);
         for chunk in 0..stride {
-            let mut sums = [0.0; WIDTH];
+            let mut sums = [0.0; LANES];
             for (term, weight) in terms.iter().zip(weights) {
                 let values = &values[term * stride + chunk];
-                (0..WIDTH).for_each(|lane| sums[lane] += weight * values[lane].wide());
+                (0..LANES).for_each(|lane| sums[lane] += weight * values[lane].wide());
             }
-            match count - chunk * WIDTH {
-                left if left < WIDTH => out.extend_from_slice(&sums[..left]),
+            match count - chunk * LANES {
+                left if left < LANES => out.extend_from_slice(&sums[..left]),
                 _ => out.extend_from_slice(&sums),
             }
         }
