@@ -4,6 +4,7 @@
 use ndarray::{ArrayView1, ArrayView2};
 
 use super::{Expansion, pairs};
+use crate::data::Input;
 use crate::kernel::{Function, Source};
 use crate::linalg::Real;
 
@@ -27,20 +28,21 @@ impl Expansion {
         if !matches!(self.function, Function::Rbf { .. }) {
             return None;
         }
-        // Repeated centres have the same errors, which add up in full. They have the same bound too.
+        // Copies of a centre have the same errors, so they count as one term. Centres with the same bound
+        // may be copies in f32 alone, so their errors are added in full.
+        let vectors = Input::from(self.vectors.as_ref()?);
+        let first: Vec<usize> =
+            self.groups().into_iter().flat_map(|span| vectors.first_equal(&Vec::from_iter(span))).collect();
         let mut order = Vec::from_iter(0..noise.len());
         order.sort_unstable_by(|&a, &b| noise[a].total_cmp(&noise[b]));
         let error = |coefficients: ArrayView1<f64>| {
-            let together = |terms: &[usize]| {
-                terms
-                    .iter()
-                    .map(|&k| coefficients[k].abs() * (noise[k] + SUMMING * f32::ROUNDING))
-                    .sum::<f64>()
-            };
-            order
-                .chunk_by(|&a, &b| noise[a] as f32 == noise[b] as f32)
-                .map(|terms| together(terms).powi(2))
-                .sum::<f64>()
+            let mut merged = vec![0.0; noise.len()];
+            first.iter().zip(coefficients).for_each(|(&k, coefficient)| merged[k] += coefficient);
+            let alike = order.chunk_by(|&a, &b| noise[a] as f32 == noise[b] as f32);
+            let entries =
+                alike.map(|terms| terms.iter().map(|&k| merged[k].abs() * noise[k]).sum::<f64>().powi(2));
+            let sums = SUMMING * f32::ROUNDING * coefficients.dot(&coefficients).sqrt();
+            (entries.sum::<f64>().sqrt() + sums).powi(2)
         };
         // A pair's terms are in two rows of the coefficients, unless there is only one.
         let rows = self.coefficients.rows().into_iter().map(error);
